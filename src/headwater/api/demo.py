@@ -1,0 +1,213 @@
+"""An example workspace: five invented councils list their street trees, each in its own way."""
+
+import json
+import random
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from xlsxwriter import Workbook
+
+from headwater.api.init import init, write_missing
+from headwater.api.workspace import Workspace
+from headwater.model.errors import UsageError
+from headwater.model.resource import Source
+from headwater.workspace.collection import Collection, hash_of_file, hash_of_url
+
+DATASET = "street-tree"
+
+_DECLARATION = """\
+# Invented data, made by `headwater demo`.
+reference: id
+entities: [1001, 9999]
+crs: EPSG:27700
+bounds: [-8.7, 49.8, 1.8, 60.9]
+date-order: day-first
+licence: CC0-1.0
+attribution: Invented data from the Headwater demo
+
+fields:
+  id: text
+  species: {type: text, required: true, categories: [Ash, Birch, Lime, London plane, Oak, Rowan]}
+  street: text
+  height: {type: decimal, minimum: 0, maximum: 60}
+  planted: date
+  protected: flag
+  point: {type: point, x: easting, y: northing}
+"""
+_FILES = {
+    f"datasets/{DATASET}.yaml": _DECLARATION,
+    "organisation.csv": """\
+organisation,name,entity
+council:ALD,Aldermere Borough Council,1
+council:BRK,Brackenfold District Council,2
+council:COR,Corvale City Council,3
+council:DUN,Dunmarsh Town Council,4
+council:ELM,Elmsworth County Council,5
+""",
+    f"pipeline/{DATASET}/column.csv": """\
+dataset,endpoint,resource,column,field
+street-tree,,,Tree No,id
+street-tree,,,asset_ref,id
+street-tree,,,Common name,species
+street-tree,,,Height (m),height
+street-tree,,,Date planted,planted
+street-tree,,,TPO,protected
+""",
+    f"pipeline/{DATASET}/patch.csv": """\
+dataset,endpoint,resource,field,pattern,value
+street-tree,,,species,Quercus,Oak
+street-tree,,,species,Mountain ash,Rowan
+street-tree,,,height,([0-9.]+) ?m$,\\1
+""",
+}
+_SPECIES = ("Ash", "Birch", "Lime", "London plane", "Oak", "Rowan")
+_STREETS = ("Mill Lane", "Abbey Road", "Café Row", "Quarry Hill", "Weaver’s Walk", "Station Approach")
+
+
+class _Tree(NamedTuple):
+    number: int
+    species: str
+    street: str
+    height: float
+    planted: date
+    protected: bool
+    east: int
+    north: int
+
+
+def demo(path: str | PathLike[str] = "headwater-demo") -> Workspace:
+    """Makes the example workspace, unless it is already there, and builds it."""
+    root = Path(path)
+    if not (root / f"datasets/{DATASET}.yaml").exists():
+        if root.exists() and (root.is_file() or any(root.iterdir())):
+            raise UsageError(f"{root} is not empty. Name a new folder for the demo.")
+        write_missing(root, _FILES)
+        init(root)
+        for curie, file, day in _publish(root / "incoming"):
+            url, name = f"file:incoming/{file.name}", hash_of_file(file)
+            collection = Collection(root, DATASET)
+            collection.keep(file, name)
+            collection.record(
+                name, url, Source(hash_of_url(url), curie, (DATASET,)), datetime(*day, 9, tzinfo=UTC)
+            )
+    workspace = Workspace(root)
+    workspace.assign(DATASET)
+    workspace.build()
+    return workspace
+
+
+def _trees(seed: int, count: int, east: int, north: int) -> list[_Tree]:
+    chance = random.Random(seed)
+    return [
+        _Tree(
+            number,
+            chance.choice(_SPECIES),
+            chance.choice(_STREETS),
+            round(chance.uniform(3, 24), 1),
+            date(1960, 1, 1) + timedelta(chance.randrange(22_000)),
+            chance.random() < 0.2,
+            east + chance.randrange(3000),
+            north + chance.randrange(3000),
+        )
+        for number in range(1, count + 1)
+    ]
+
+
+def _publish(folder: Path) -> Iterator[tuple[str, Path, tuple[int, int, int]]]:
+    """Writes each council's file, and says whose it is and when it came."""
+    folder.mkdir()
+    trees = _trees(1, 60, 412_000, 284_000)
+    yield "council:ALD", _tidy_csv(folder / "aldermere.csv", trees), (2024, 4, 2)
+    trees[0] = trees[0]._replace(species="Quercus robur", height=round(trees[0].height + 0.6, 1))
+    yield "council:ALD", _tidy_csv(folder / "aldermere.csv", trees), (2025, 4, 1)
+    yield (
+        "council:BRK",
+        _spreadsheet_csv(folder / "brackenfold.csv", _trees(2, 45, 371_000, 402_000)),
+        (2025, 2, 11),
+    )
+    yield "council:COR", _workbook(folder / "corvale.xlsx", _trees(3, 50, 455_000, 207_000)), (2025, 3, 17)
+    yield "council:DUN", _geojson(folder / "dunmarsh.geojson", _trees(4, 35, 0, 0)), (2025, 5, 6)
+    page = folder / "elmsworth.csv"
+    page.write_text("<!DOCTYPE html><html><head><title>Page not found</title></head></html>")
+    yield "council:ELM", page, (2025, 5, 20)
+
+
+def _tidy_csv(path: Path, trees: list[_Tree]) -> Path:
+    rows = [
+        f"T{t.number:03},{t.species},{t.street},{t.height},{t.planted},{'yes' if t.protected else 'no'},{t.east},{t.north}\n"
+        for t in trees
+    ]
+    path.write_text(
+        "id,species,street,height,planted,protected,easting,northing\n" + "".join(rows), encoding="utf-8"
+    )
+    return path
+
+
+def _spreadsheet_csv(path: Path, trees: list[_Tree]) -> Path:
+    """Windows-1252, with a title, semicolons, decimal commas and three mistakes."""
+    rows = [
+        [
+            str(t.number),
+            t.species.upper(),
+            t.street,
+            str(t.height).replace(".", ","),
+            f"{t.planted:%d/%m/%Y}",
+            str(t.east),
+            str(t.north),
+        ]
+        for t in trees
+    ]
+    rows[3][3], rows[8][4], rows[14][1] = "tall", "31/02/1998", "Triffid"
+    lines = [
+        "Brackenfold tree survey",
+        "",
+        "Tree No;Common name;Street;Height (m);Date planted;Easting;Northing",
+    ]
+    path.write_bytes("\r\n".join([*lines, *map(";".join, rows), ""]).encode("cp1252"))
+    return path
+
+
+def _workbook(path: Path, trees: list[_Tree]) -> Path:
+    with Workbook(path, {"default_date_format": "dd/mm/yyyy"}) as book:
+        sheet = book.add_worksheet("Trees")
+        sheet.write_row(
+            0, 0, ["Tree No", "Species", "Street", "Height", "Planted", "TPO", "Easting", "Northing"]
+        )
+        for t in trees:
+            species = t.species.replace("Rowan", "Mountain ash")
+            cells = [
+                f"{t.number:04}",
+                species,
+                t.street,
+                f"{t.height} m",
+                t.planted,
+                "NY"[t.protected],
+                t.east,
+                t.north,
+            ]
+            sheet.write_row(t.number, 0, cells)
+    return path
+
+
+def _geojson(path: Path, trees: list[_Tree]) -> Path:
+    """The last tree has its latitude and longitude the wrong way round."""
+    places = [[round(0.91 + t.east / 1e5, 6), round(52.31 + t.north / 1e5, 6)] for t in trees]
+    places[-1].reverse()
+    features = [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Point", "coordinates": place},
+            "properties": {
+                "asset_ref": f"DM-{t.number}",
+                "species": t.species,
+                "height": t.height,
+                "protected": t.protected,
+            },
+        }
+        for t, place in zip(trees, places, strict=True)
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}, indent=1))
+    return path

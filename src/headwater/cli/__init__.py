@@ -1,0 +1,21 @@
+"""The command line. Data goes to stdout, and progress and messages to stderr."""
+
+import os
+import sys
+
+from headwater.cli.commands import app
+from headwater.cli.terminal import say
+from headwater.model.errors import HeadwaterError, UsageError
+
+
+def main() -> None:
+    """Exits with 0 for done, 1 for failed, and 2 for wrong usage or configuration."""
+    # Nothing here multiplies matrices, and NumPy's threads for that spin while it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    try:
+        app(prog_name="headwater")
+    except (HeadwaterError, OSError) as error:
+        say(f"Error: {error}", "red")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,134 @@
+"""The tasks of the first step. Small resources share a task; a large one is split among many."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from msgspec.structs import astuple, replace
+
+from headwater.datasets.harmonise import Harmonised, Part, harmonise_parts, origins
+from headwater.datasets.manifest import Outcome, Tally
+from headwater.datasets.plan import Job
+from headwater.model.dataset import GEOMETRIC, Dataset
+from headwater.model.errors import UnreadableError
+from headwater.model.rules import IGNORE
+from headwater.model.settings import fingerprint
+from headwater.read import lines as read_lines
+from headwater.read.detect import open_file
+from headwater.read.lines import Reading
+from headwater.stages.clean import Lines, clean
+from headwater.stages.header import Header, Mapper, winners
+from headwater.stages.tabulate import Sheet, find_header
+from headwater.store.folder import Folder
+
+_HEADER_SEARCH = 5000
+
+
+class Split(NamedTuple):
+    """A part of a large resource, whose lines wait in the cache for a task of their own."""
+
+    part: Part
+    name: str
+
+
+class Intake(NamedTuple):
+    dataset: Dataset
+    today: date
+    cache: Folder
+
+    def take(self, jobs: Sequence[Job]) -> dict[str, tuple[Outcome, list[Split]]]:
+        """Reads the resources, and harmonises together those that were not split."""
+        results: dict[str, tuple[Outcome, list[Split]]] = {}
+        held: list[tuple[Part, pl.Series]] = []
+        size = 0.0
+        for job in jobs:
+            outcome = Outcome(job.key, self.today)
+            try:
+                whole, splits = self._read(job, outcome)
+            except UnreadableError as error:
+                whole, splits, outcome.unreadable = None, [], str(error)
+            results[job.resource.hash] = outcome, splits
+            if whole:
+                held.append(whole)
+                size += whole[1].estimated_size()
+            # Archives and workbooks hold more than their size suggests.
+            if held and (job is jobs[-1] or size > 2 * read_lines.BATCH_BYTES):
+                parts, lines = zip(*held, strict=True)
+                held, size = [], 0
+                name = fingerprint([part.job.key for part in parts], self.today)
+                for part, result in zip(parts, harmonise_parts(parts, lines, *self, name), strict=True):
+                    self.conclude(part.job, results[part.job.resource.hash][0], [result])
+        return results
+
+    def take_split(self, split: Split) -> Harmonised:
+        lines = self.cache.scan([split.name]).collect().to_series()
+        return harmonise_parts([split.part], [lines], *self, fingerprint(split.name, self.today))[0]
+
+    def conclude(self, job: Job, outcome: Outcome, results: Sequence[Harmonised]) -> None:
+        """Adds up what came of a resource's parts."""
+        before = 0
+        for result in results:
+            outcome.pieces.append(replace(result.piece, entries_before=before))
+            before += result.tally.entries + result.tally.filtered
+        outcome.tally = Tally(*map(sum, zip(*(astuple(result.tally) for result in results), strict=True)))
+        outcome.valid_until = min(result.valid_until for result in results)
+        header, mapping = results[0].header, results[0].mapping
+        if header is None:
+            return
+        used = {mapped.column: field for field, mapped in winners(mapping).items()}
+        used |= {mapped.column: IGNORE for mapped in mapping if mapped.field == IGNORE}
+        names = dict.fromkeys([*header.names, *used])
+        outcome.columns = [(name, used.get(name)) for name in names if name]
+        outcome.origins = origins(mapping, job.rules, self.dataset)
+        # A column that concat.csv makes is mapped whatever the file holds.
+        if len(used) <= len(job.rules.concat) and not Mapper(self.dataset, job.rules).names_fields(
+            header.names
+        ):
+            outcome.notes.append(("no known columns", None, ", ".join(header.names), header.line))
+            return
+        given = {*used.values(), *(origin.field for origin in outcome.origins)}
+        if given.intersection(self.dataset.shapes):
+            given.update(field.name for field in self.dataset.fields.values() if field.datatype in GEOMETRIC)
+        given.update(rule.field for rule in (*job.rules.default, *job.rules.default_value))
+        lacking = [
+            field.name for field in self.dataset.fields.values() if field.required and field.name not in given
+        ]
+        outcome.notes += [("missing column", field, "", header.line) for field in lacking]
+
+    def _read(self, job: Job, outcome: Outcome) -> tuple[tuple[Part, pl.Series] | None, list[Split]]:
+        mapper = Mapper(self.dataset, job.rules)
+        reading = Reading(job.rules.convert, self.dataset.profile.encodings, mapper.names_fields)
+        splits: list[Split] = []
+        last: tuple[Part, pl.Series] | None = None
+        try:
+            for lines in open_file(Path(job.resource.path), reading):
+                if last is None:
+                    last = Part(job, reading.first_line, reading.named, reading.separator, reading.crs), lines
+                    continue
+                part, earlier = last
+                part = part._replace(header=part.header or self._header(part, earlier, mapper))
+                splits.append(self._spill(part._replace(ends_file=False), earlier))
+                last = part._replace(first_line=part.first_line + len(earlier)), lines
+        finally:
+            outcome.mime_type, outcome.member = reading.mime_type, reading.member
+            outcome.member_mime_type = reading.member_mime_type
+        outcome.notes += [(note.issue_type, None, note.value, note.line) for note in reading.notes]
+        if last and splits:
+            return None, [*splits, self._spill(*last)]
+        return last, []
+
+    def _header(self, part: Part, lines: pl.Series, mapper: Mapper) -> Header:
+        top = Lines(lines.head(_HEADER_SEARCH), part.first_line)
+        grid = clean([top], [part.job.rules.skip], self.dataset.profile.null_pattern)
+        left = np.flatnonzero(~(grid.blank | grid.skipped))
+        if header := find_header(grid, left, Sheet(part.job.rules, mapper, part.named)):
+            return header
+        raise UnreadableError(f"its first {_HEADER_SEARCH:,} lines are all blank or skipped")
+
+    def _spill(self, part: Part, lines: pl.Series) -> Split:
+        name = f"{part.job.key}-{part.first_line}.lines"
+        self.cache.write_frame(name, lines.to_frame("cells"))
+        return Split(part, name)

@@ -1,0 +1,254 @@
+"""lookup.csv and lookup-rule.csv: from a reference to its entity."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+import polars as pl
+
+from headwater.model.columns import ENTITY, ENTRY, LOOKUP_LINE, LOOKUP_RULE, SCOPE
+from headwater.model.errors import ConfigError, Place, UnreadableError
+from headwater.model.profile import Profile
+from headwater.model.rules import Convert, LookupRule
+from headwater.read import delimited
+from headwater.read.lines import Reading
+from headwater.store.folder import Folder
+from headwater.values.column import not_ascii, where
+from headwater.workspace.table import Layout, Table, not_whole, too_many_cells
+
+Attempt = Callable[[pl.DataFrame], pl.DataFrame]
+
+_FOUND = pl.Schema({"row": pl.UInt32, ENTITY: pl.Int64, LOOKUP_LINE: pl.Int64, LOOKUP_RULE: pl.String})
+_WHOLE_NUMBER = r"^-?[0-9]{1,18}(\.0+)?$"
+
+
+class Index(msgspec.Struct, frozen=True):
+    """lookup.csv as Parquet files in the cache."""
+
+    files: list[str]
+    prefixes: list[str]
+    # Whether any row names a resource or an endpoint.
+    scoped: bool
+
+
+def index_lookups(table: Table, prefix: str, profile: Profile, cache: Folder, key: str) -> Index:
+    """`prefix` is for rows that give none."""
+    if listed := cache.read(key):
+        index = msgspec.json.decode(listed, type=Index)
+        if cache.names().issuperset(index.files):
+            return index
+    files, prefixes, scoped = [], set(), False
+    for rows in _read(table, prefix, profile):
+        files.append(f"{key}-{len(files)}")
+        cache.write_frame(files[-1], rows)
+        prefixes.update(rows["prefix"].unique())
+        scoped = scoped or (rows["scope"] != "").any()
+    cache.write(key, msgspec.json.encode(index := Index(files, sorted(prefixes), scoped)))
+    return index
+
+
+def _read(table: Table, prefix: str, profile: Profile) -> Iterator[pl.DataFrame]:
+    if not (layout := table.layout()):
+        return
+    if not {"reference", "value", "entry-number"} & layout.columns.keys():
+        table.check_columns(layout, ["reference"])
+    reading = Reading(Convert(encoding=layout.encoding, separator=layout.separator))
+    first = 1
+    try:
+        for lines in delimited.read(table.path, reading):
+            frame = lines.to_frame("cells").with_columns(
+                pl.int_range(first, first + len(lines)).alias(LOOKUP_LINE)
+            )
+            first += len(lines)
+            yield _rows(
+                frame.filter(pl.col(LOOKUP_LINE) > layout.header_line), table.name, layout, prefix, profile
+            )
+    except UnreadableError as error:
+        raise ConfigError(Place(table.name), str(error), "Mend the file.") from None
+    for note in reading.notes:
+        raise ConfigError(Place(table.name, note.line), "a quotation mark is never closed", "Close it.")
+
+
+def _rows(frame: pl.DataFrame, file: str, layout: Layout, prefix: str, profile: Profile) -> pl.DataFrame:
+    def cell(*names: str) -> pl.Expr:
+        """The first of these columns that is filled."""
+        found = (
+            pl.col("cells").list.get(layout.columns[n], null_on_oob=True)
+            for n in names
+            if n in layout.columns
+        )
+        return pl.coalesce(*(text.str.strip_chars().replace("", None) for text in found), pl.lit(""))
+
+    wide = frame.filter(pl.col("cells").list.len() > layout.width)
+    for line in wide.filter(pl.col("cells").list.slice(layout.width).list.join("") != "")[LOOKUP_LINE].head(
+        1
+    ):
+        raise too_many_cells(Place(file, line))
+    rows = frame.select(
+        LOOKUP_LINE,
+        prefix=cell("prefix", "dataset", "pipeline"),
+        organisation=cell("organisation"),
+        reference=cell("reference", "value"),
+        scope=cell("resource", "endpoint").str.to_lowercase(),
+        entity=cell("entity"),
+        **{"entry-number": cell("entry-number")},
+    ).filter(pl.col("entity") != "")
+    for column in ("entity", "entry-number"):
+        wrong = rows.filter(pl.col(column) != "", ~pl.col(column).str.contains(_WHOLE_NUMBER))
+        for line, value in wrong.select(LOOKUP_LINE, column).head(1).iter_rows():
+            raise not_whole(Place(file, line), column, value)
+    reference = where(rows["reference"], not_ascii(rows["reference"]), lambda text: text.str.normalize("NFC"))
+    folded = _folded(reference, profile)
+    entity, entry = (
+        where(
+            rows[name], rows[name].str.contains(".", literal=True), lambda t: t.str.replace(r"\..*", "")
+        ).cast(pl.Int64, strict=False)
+        for name in ("entity", "entry-number")
+    )
+    return rows.select(
+        LOOKUP_LINE,
+        "scope",
+        entity.alias(ENTITY),
+        entry.alias(ENTRY),
+        prefix=_keys(rows["prefix"].replace("", prefix), profile),
+        organisation=_keys(rows["organisation"], profile),
+        reference=reference,
+        folded=folded,
+        hash=folded.hash(),
+    )
+
+
+def key_of(name: str, profile: Profile) -> str:
+    """The form in which prefixes and organisations are compared."""
+    name = name.lower()
+    for pattern, replacement in profile.organisations.rewrites:
+        name = re.sub(pattern, replacement, name)
+    return re.sub(r"[^a-z0-9-]", "", name) if profile.folding == "ascii" else name
+
+
+def _keys(names: pl.Series, profile: Profile) -> pl.Series:
+    names = names.fill_null("")
+    return names.replace_strict({n: key_of(n, profile) for n in names.unique()}) if len(names) else names
+
+
+def _folded(reference: pl.Series, profile: Profile) -> pl.Series:
+    lower = reference.str.to_lowercase()
+    unwanted, instead = (r"[^a-z0-9-]+", "") if profile.folding == "ascii" else (r"\s+", " ")
+    folded = where(lower, lower.str.contains(unwanted), lambda text: text.str.replace_all(unwanted, instead))
+    # Two references that fold to nothing are no more alike for that.
+    return folded.zip_with(folded != "", lower)
+
+
+class Lookups(NamedTuple):
+    cache: Folder
+    indexed: Index
+    rules: Sequence[LookupRule]
+    profile: Profile
+
+    def knows(self, prefix: str) -> bool:
+        key = key_of(prefix, self.profile)
+        return key in self.indexed.prefixes or any(
+            key == key_of(rule.prefix, self.profile) for rule in self.rules
+        )
+
+    def highest(self, least: int, most: int) -> int | None:
+        if not self.indexed.files:
+            return None
+        in_range = self.cache.scan(self.indexed.files).filter(pl.col(ENTITY).is_between(least, most))
+        found: int | None = in_range.select(pl.col(ENTITY).max()).collect().item()
+        return found
+
+    def find(self, wanted: pl.DataFrame, scopes: Sequence[Sequence[str]]) -> pl.DataFrame:
+        """The entity of each `prefix`, `organisation` and `reference`, and the row that gave it.
+
+        `wanted` has `@scope` too, and may have `@entry`. `scopes` are each scope's endpoints and resource.
+        """
+        reference = wanted["reference"].replace("", None)
+        left = wanted.with_columns(
+            prefix=_keys(wanted["prefix"], self.profile),
+            organisation=_keys(wanted["organisation"], self.profile),
+            reference=reference,
+            folded=_folded(reference, self.profile),
+        ).with_row_index("row")
+        if self.profile.leading_zeros_optional:
+            left = left.with_columns(unpadded=pl.col("reference").str.extract(r"^0+([0-9]+)$"))
+
+        found = [_FOUND.to_frame()]
+        for attempt in self._attempts(left, scopes):
+            if (hits := attempt(left)).height:
+                found.append(hits)
+                left = left.join(hits, on="row", how="anti") if hits.height < left.height else left.clear()
+            if left.is_empty():
+                break
+        every = pl.concat([*found, left.select("row")], how="diagonal")
+        return every.sort("row").drop("row")
+
+    def _attempts(self, wanted: pl.DataFrame, scopes: Sequence[Sequence[str]]) -> Iterator[Attempt]:
+        tables = self._candidates(wanted, scopes)
+        if ENTRY in wanted:
+            for keys, table in tables:
+                yield _matching(table, [*keys, "prefix", ENTRY])
+        tables = [(keys, table.filter(pl.col(ENTRY).is_null())) for keys, table in tables]
+
+        def by_reference(column: str, against: str) -> Iterator[Attempt]:
+            for keys, table in tables:
+                yield _matching(table, [*keys, "prefix", "organisation", column], against)
+            for keys, table in tables:
+                yield _matching(table.filter(organisation=""), [*keys, "prefix", column], against)
+
+        yield from by_reference("reference", "reference")
+        yield from by_reference("folded", "folded")
+        for rule in sorted(self.rules, key=lambda rule: not rule.scope):
+            yield self._by_rule(rule, scopes)
+        if "unpadded" in wanted:
+            yield from by_reference("unpadded", "folded")
+
+    def _candidates(
+        self, wanted: pl.DataFrame, scopes: Sequence[Sequence[str]]
+    ) -> list[tuple[list[str], pl.DataFrame]]:
+        """The rows that might match, in rising precedence, with the keys that scope them: scoped ones first."""
+        if not self.indexed.files:
+            return []
+        spellings = [wanted[name] for name in ("folded", "unpadded") if name in wanted]
+        hashes = pl.concat(spellings).drop_nulls().hash().implode()
+        near = pl.col("hash").is_in(hashes)
+        rows = self.cache.scan(self.indexed.files).filter(
+            near | pl.col(ENTRY).is_not_null() if self.indexed.scoped else near
+        )
+        table = rows.collect()
+        if not self.indexed.scoped:
+            return [([], table)]
+        named = [(scope, name, rank) for scope, names in enumerate(scopes) for rank, name in enumerate(names)]
+        applying = pl.DataFrame(named, {SCOPE: pl.UInt32, "scope": pl.String, "rank": pl.Int64}, orient="row")
+        scoped = table.join(applying, on="scope").sort("rank", LOOKUP_LINE)
+        return [([SCOPE], scoped), ([], table.filter(pl.col(ENTRY).is_null(), scope=""))]
+
+    def _by_rule(self, rule: LookupRule, scopes: Sequence[Sequence[str]]) -> Attempt:
+        entity = pl.col("reference").cast(pl.Int64, strict=False) + rule.offset
+        applies = entity.is_between(rule.minimum, rule.maximum) & (
+            pl.col("prefix") == key_of(rule.prefix, self.profile)
+        )
+        if rule.organisation:
+            applies &= pl.col("organisation") == key_of(rule.organisation, self.profile)
+        if rule.scope:
+            applies &= pl.col(SCOPE).is_in(
+                [scope for scope, names in enumerate(scopes) if rule.scope in names]
+            )
+        return lambda left: left.filter(applies).select(
+            "row", entity.alias(ENTITY), pl.lit(rule.id).alias(LOOKUP_RULE)
+        )
+
+
+def _matching(table: pl.DataFrame, keys: list[str], last_is: str | None = None) -> Attempt:
+    """Of rows with equal keys, the last wins."""
+
+    def attempt(left: pl.DataFrame) -> pl.DataFrame:
+        theirs = [*keys[:-1], last_is or keys[-1]]
+        rows = table.select(*theirs, ENTITY, LOOKUP_LINE).with_row_index("order")
+        hits = left.select("row", *keys).join(rows, left_on=keys, right_on=theirs)
+        if hits["row"].n_unique() < hits.height:
+            hits = hits.sort("order").unique("row", keep="last")
+        return hits.select("row", ENTITY, LOOKUP_LINE)
+
+    return attempt

@@ -1,0 +1,270 @@
+"""Divides each step of a build into tasks, skips those that the cache has, and runs the rest."""
+
+import os
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, as_completed
+from datetime import date
+from functools import cached_property, partial
+from itertools import accumulate
+from typing import TypeVar
+
+import polars as pl
+from msgspec.structs import replace
+
+from headwater.datasets.harmonise import Harmonised
+from headwater.datasets.intake import Intake, Split
+from headwater.datasets.lookups import Index, Lookups, index_lookups
+from headwater.datasets.manifest import Manifest, Numbered, Outcome, Piece, Resolved
+from headwater.datasets.number import Numbering, Share
+from headwater.datasets.plan import Job, Plan, code_version
+from headwater.datasets.progress import Progress
+from headwater.datasets.resolve import Resolving, Standing
+from headwater.model import limits
+from headwater.model.columns import RESOURCE
+from headwater.model.settings import fingerprint
+from headwater.read import lines
+from headwater.stages.habits import settle
+from headwater.store.folder import Folder
+
+T = TypeVar("T")
+
+# A task of the second or third step holds about this much.
+TASK_ROWS = 300_000
+TASK_BYTES = 96 * limits.MIB
+# Every build that reads something leaves a piece. More than this in one task are merged.
+MAX_PIECES = 24
+# Opening any file costs about as much as reading this many bytes.
+_FILE_COST = 20_000
+
+
+class Steps:
+    def __init__(self, plan: Plan, cache: Folder, executor: Executor, progress: Progress) -> None:
+        self.plan, self.cache, self._executor, self._progress = plan, cache, executor, progress
+        self.manifest = Manifest.load(cache, code_version())
+        self.redone = 0
+        self._indexing: Future[Index] | None = None
+
+    def harmonise(self) -> None:
+        cached = self.cache.names()
+        known = self.manifest.outcomes
+        stale = [
+            job
+            for job in self.plan.jobs
+            if not _is_current(known.get(job.resource.hash), job, self.plan.today, cached)
+        ]
+        intake = Intake(self.plan.dataset, self.plan.today, self.cache)
+        groups = _balanced(stale)
+        tasks = {self._executor.submit(intake.take, group): len(group) for group in groups}
+        self._indexing = self._executor.submit(self._index_task)
+
+        jobs = {job.resource.hash: job for job in stale}
+        large = []
+        for taken in self._gather("Reading files", tasks):
+            for name, (outcome, splits) in taken.items():
+                known[name] = outcome
+                if splits:
+                    large.append((jobs[name], outcome, splits))
+        for job, outcome, splits in large:
+            intake.conclude(job, outcome, self._take_splits(intake, splits))
+        self.redone = len(stale)
+        self.manifest.outcomes = {job.resource.hash: known[job.resource.hash] for job in self.plan.jobs}
+        for shares in self.shares():
+            self._merge_pieces(shares)
+        self.manifest.save(self.cache)
+
+    def _take_splits(self, intake: Intake, splits: list[Split]) -> list[Harmonised]:
+        """A part is done again if the others prove that it misread its dates or decimals."""
+
+        def take(wanted: list[Split]) -> dict[str, Harmonised]:
+            tasks = {split.name: self._executor.submit(intake.take_split, split) for split in wanted}
+            list(self._gather("Harmonising a large file", dict.fromkeys(tasks.values(), 1)))
+            return {name: task.result() for name, task in tasks.items()}
+
+        results = take(splits)
+        clues = frozenset().union(*(result.clues for result in results.values()))
+        habits = partial(settle, dataset=self.plan.dataset, separator=splits[0].part.separator)
+        misread = [split for split in splits if habits(results[split.name].clues) != habits(clues)]
+        results |= take([Split(split.part._replace(clues=clues), split.name) for split in misread])
+        self.cache.delete(results)
+        return list(results.values())
+
+    @property
+    def _index_task(self) -> Callable[[], Index]:
+        plan = self.plan
+        return partial(
+            index_lookups,
+            plan.lookup_table,
+            plan.dataset.prefix,
+            plan.dataset.profile,
+            self.cache,
+            plan.lookup_key,
+        )
+
+    @cached_property
+    def numbering(self) -> Numbering:
+        plan = self.plan
+        index = self._indexing.result() if self._indexing else self._index_task()
+        lookups = Lookups(self.cache, index, plan.entity_rules.lookup_rules, plan.dataset.profile)
+        return Numbering(plan.dataset, lookups, plan.entity_rules, plan.directory)
+
+    def shares(self) -> Iterator[list[Share]]:
+        """The work of each numbering task. Small resources never share one with a split resource."""
+        whole: dict[str, list[Share]] = {}
+        for job in self.plan.jobs:
+            pieces = self.manifest.outcomes[job.resource.hash].pieces
+            if len(pieces) > 1:
+                yield from _packed([[Share(job.resource, piece)] for piece in pieces])
+            elif pieces:
+                whole.setdefault(pieces[0].name, []).append(Share(job.resource, pieces[0]))
+        yield from _packed(list(whole.values()))
+
+    def _merge_pieces(self, shares: list[Share]) -> None:
+        names = sorted({share.piece.name for share in shares})
+        if len(names) <= MAX_PIECES or len({share.resource.hash for share in shares}) < len(shares):
+            return
+        merged = Piece(fingerprint(names, [share.resource.hash for share in shares]), 0, 0)
+        for kind in ("entries", "issues"):
+            live: dict[str, list[str]] = {}
+            for share in shares:
+                live.setdefault(getattr(share.piece, kind), []).append(share.resource.hash)
+            scans = [
+                self.cache.scan([file]).filter(pl.col(RESOURCE).is_in(own)) for file, own in live.items()
+            ]
+            self.cache.write_frame(getattr(merged, kind), pl.concat(scans).collect())
+        for share in shares:
+            self.manifest.outcomes[share.resource.hash].pieces = [replace(share.piece, name=merged.name)]
+
+    def number(self, issue_folder: Folder) -> list[Numbered]:
+        plan, numbering = self.plan, self.numbering
+        settings = fingerprint(plan.schema_key, plan.lookup_key, plan.entity_rules, plan.directory)
+        tasks = {}
+        for shares in self.shares():
+            given = [
+                (s.piece, s.resource.hash, s.resource.organisations, s.resource.endpoints) for s in shares
+            ]
+            name = f"{fingerprint(settings, given)}.parquet"
+            tasks[name] = partial(numbering.run, shares, name, issue_folder)
+        self.manifest.numbered = self._cached(
+            "Numbering entries", tasks, self.manifest.numbered, [self.cache, issue_folder]
+        )
+        return list(self.manifest.numbered.values())
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        return [
+            Standing(
+                job.resource.hash,
+                ";".join(sorted(job.resource.organisations)),
+                self.plan.combines.get(job.resource.hash, ()),
+            )
+            for job in self.plan.jobs
+        ]
+
+    def resolve(self, numbered: Sequence[Numbered], folders: tuple[Folder, Folder, Folder]) -> list[Resolved]:
+        resolving = Resolving(self.plan.dataset, self.plan.directory.entities, self.cache, folders)
+        tasks = {}
+        for least, most in _partitions(numbered):
+            near = [
+                file for file in numbered if file.marks and file.marks[0] <= most and file.marks[-1] >= least
+            ]
+            resources = {resource for file in near for resource in file.resources}
+            files, standings = (
+                [file.name for file in near],
+                [s for s in self.standings if s.resource in resources],
+            )
+            # The range leads the name, so that files in name order are in entity order.
+            name = f"{least + 2**63:020}-{fingerprint(self.plan.schema_key, files, most, standings)}.parquet"
+            tasks[name] = partial(resolving.run, files, least, most, standings, name)
+        self.manifest.resolved = self._cached("Resolving entities", tasks, self.manifest.resolved, folders)
+        return list(self.manifest.resolved.values())
+
+    def _cached(
+        self, label: str, tasks: dict[str, Callable[[], T]], done: dict[str, T], homes: Sequence[Folder]
+    ) -> dict[str, T]:
+        """Runs the tasks whose file is missing from any of `homes`."""
+        kept = set(done).intersection(*(home.names() for home in homes))
+        running = {name: self._executor.submit(task) for name, task in tasks.items() if name not in kept}
+        list(self._gather(label, dict.fromkeys(running.values(), 1)))
+        return {name: running[name].result() if name in running else done[name] for name in tasks}
+
+    def _gather(self, label: str, tasks: dict[Future[T], int]) -> Iterator[T]:
+        done, total = 0, sum(tasks.values())
+        try:
+            if tasks:
+                self._progress(label, done, total)
+            for task in as_completed(tasks):
+                yield task.result()
+                self._progress(label, done := done + tasks[task], total)
+        finally:
+            for task in tasks:
+                task.cancel()
+
+
+def _is_current(outcome: Outcome | None, job: Job, today: date, cached: set[str]) -> bool:
+    return (
+        outcome is not None
+        and outcome.key == job.key
+        and outcome.built_on <= today < outcome.valid_until
+        and all(piece.entries in cached and piece.issues in cached for piece in outcome.pieces)
+    )
+
+
+def _balanced(jobs: Sequence[Job]) -> list[list[Job]]:
+    """Tasks of about equal size, in a number that keeps every core busy to the end."""
+    large = [[job] for job in jobs if job.size > lines.BATCH_BYTES]
+    small = sorted((job for job in jobs if job.size <= lines.BATCH_BYTES), key=lambda job: -job.size)
+    cores = os.cpu_count() or 1
+    total = sum(job.size + _FILE_COST for job in small)
+    count = min(cores * (total // (cores * 2 * lines.BATCH_BYTES) + 1), total // limits.MIB + 1, len(small))
+    groups: list[list[Job]] = [[] for _ in range(count)]
+    sizes = [0] * count
+    for job in small:
+        lightest = sizes.index(min(sizes))
+        groups[lightest].append(job)
+        sizes[lightest] += job.size + _FILE_COST
+    return large + groups
+
+
+def _packed(pieces: Sequence[list[Share]]) -> Iterator[list[Share]]:
+    task: list[Share] = []
+    load = 0.0
+    for shares in pieces:
+        weight = sum(_weight(share.piece.rows, share.piece.size) for share in shares)
+        if task and load + weight > 1:
+            yield task
+            task, load = [], 0
+        task, load = task + shares, load + weight
+    if task:
+        yield task
+
+
+def _weight(rows: int, size: int) -> float:
+    """As a share of one task."""
+    return max(rows / TASK_ROWS, size / TASK_BYTES)
+
+
+def _partitions(numbered: Sequence[Numbered]) -> list[tuple[int, int]]:
+    """Ranges of entities that each fit a task. They come from halving, so a small change moves few."""
+    marks = sorted(
+        (mark, _weight(file.rows, file.size) / len(file.marks)) for file in numbered for mark in file.marks
+    )
+    entities = [mark for mark, _ in marks]
+    loads = [0.0, *accumulate(weight for _, weight in marks)]
+
+    def load(least: int, most: int) -> float:
+        return loads[bisect_left(entities, most + 1)] - loads[bisect_left(entities, least)]
+
+    def halved(least: int, most: int) -> list[tuple[int, int]]:
+        if load(least, most) <= 1 or least == most:
+            return [(least, most)]
+        middle = (least + most) // 2
+        return halved(least, middle) + halved(middle + 1, most)
+
+    ranges: list[tuple[int, int]] = []
+    for least, most in halved(-(2**63), 2**63 - 1):
+        # The marks are only a sample, so a range with none joins its neighbour and is not dropped.
+        if ranges and not (load(least, most) and load(*ranges[-1])):
+            least = ranges.pop()[0]
+        ranges.append((least, most))
+    return ranges

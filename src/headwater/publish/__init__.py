@@ -1,0 +1,1 @@
+"""Published tables as SQL, and as files: one export format a file."""

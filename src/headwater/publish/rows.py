@@ -1,0 +1,43 @@
+"""A dataset's entities as batches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from headwater.publish.sql import DatasetSql
+
+_BATCH_ROWS = 50_000
+
+
+def entities(db: duckdb.DuckDBPyConnection, dataset: DatasetSql, *, typed: bool) -> Iterator[pl.DataFrame]:
+    """There is always a first batch, for the sake of its columns."""
+    return frames(db.sql(dataset.entities(typed=typed)))
+
+
+def frames(result: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
+    reader = result.to_arrow_reader(_BATCH_ROWS)
+    empty = True
+    for batch in reader:
+        empty = False
+        yield _frame(batch)
+    if empty:
+        yield _frame(reader.schema.empty_table())
+
+
+def _frame(rows: pa.RecordBatch | pa.Table) -> pl.DataFrame:
+    """Polars refuses a repeated column name, which a join often gives."""
+    names: list[str] = []
+    for name in rows.schema.names:
+        names.append(name + "_" * next(n for n in range(len(names) + 1) if name + "_" * n not in names))
+    return pl.DataFrame(rows.rename_columns(names))
+
+
+def shapes_of(frame: pl.DataFrame, dataset: DatasetSql) -> NDArray[Any]:
+    """Each entity's outline, or else its point."""
+    from headwater.values.geometry import parse
+
+    return parse(frame.select(pl.coalesce(*dataset.built.shapes, pl.lit(None, pl.String))).to_series())

@@ -1,0 +1,137 @@
+"""A built dataset's stored tables as SQL: its typed entities, its facts and its issues."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+
+import duckdb
+import msgspec
+
+from headwater.model import columns as c
+from headwater.model.built import Built, BuiltField, Credit
+from headwater.model.dataset import FRACTIONAL, sql_name
+from headwater.model.errors import UsageError, suggest
+from headwater.store.catalogue import Publication
+from headwater.store.store import Store
+
+_TYPES = {"integer": "BIGINT", "flag": "BOOLEAN", "date": "DATE", "time": "TIME", "timestamp": "TIMESTAMP"}
+# DuckDB's decimals are far quicker up to the first of these precisions, and end at the second.
+_PRECISIONS = (18, 38)
+# Past this, DuckDB sorts and groups on disk.
+MEMORY_LIMIT = "1200MB"
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+@contextmanager
+def connection() -> Iterator[duckdb.DuckDBPyConnection]:
+    with TemporaryDirectory(prefix="headwater-") as spill:
+        settings: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": spill,
+            "memory_limit": MEMORY_LIMIT,
+        }
+        with duckdb.connect(config=settings) as db:
+            db.execute("SET enable_progress_bar = false")
+            yield db
+
+
+class DatasetSql:
+    """Writes SELECT statements over one publication."""
+
+    def __init__(self, store: Store, publication: Publication) -> None:
+        self.name = publication.name
+        self.built = msgspec.json.decode(publication.details, type=Built)
+        self._store, self._publication = store, publication
+
+    @classmethod
+    def published(cls, store: Store, name: str) -> "DatasetSql":
+        publications = store.catalogue.publications()
+        if name not in publications:
+            remedy = suggest(name, publications, f"Run `headwater build {name}` first.")
+            raise UsageError(f"No dataset '{name}' has been built. {remedy}")
+        return cls(store, publications[name])
+
+    def paths(self, table: str) -> list[str]:
+        folder = self._store.folder(self.name, table).path
+        return [str(folder / file) for file in self._store.files(self._publication, table)]
+
+    def stored(self, table: str) -> str:
+        """Something to select from. Only for Headwater's own SQL, since it reads files."""
+        # DuckDB takes these characters for wildcards, except between brackets.
+        paths = (
+            "".join(f"[{char}]" if char in "*?[" else char for char in path) for path in self.paths(table)
+        )
+        return f"read_parquet([{', '.join(map(literal, paths))}], hive_partitioning = false)"
+
+    def entities(self, *, typed: bool, hyphens: bool = True, box: bool = False) -> str:
+        """One row an entity, in entity order."""
+        columns = {"entity": quoted(c.ENTITY)}
+        for field in self.built.fields:
+            kind = sql_type(field) if typed else "VARCHAR"
+            columns[field.name] = f"CAST({quoted(field.name)} AS {kind})"
+        extras = [c.ORGANISATION_ENTITY, c.QUALITY, *(c.BOX if box and self.built.shapes else ())]
+        taken = {sql_name(name).lower() for name in columns}
+        columns |= {extra[1:]: quoted(extra) for extra in extras if sql_name(extra[1:]) not in taken}
+        listed = (
+            f"{value} AS {quoted(name if hyphens else sql_name(name))}" for name, value in columns.items()
+        )
+        return f"SELECT {', '.join(listed)} FROM {self.stored('entity')}"
+
+    def credits(self) -> str:
+        names = Credit.__struct_fields__
+        rows = [msgspec.structs.astuple(credit) for credit in self.built.credits]
+        values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows or [("",) * len(names)])
+        return f"SELECT * FROM (VALUES {values}) credit ({', '.join(names)}) LIMIT {len(rows)}"
+
+    def terms(self) -> dict[str, str]:
+        """The sources' licences and attributions, each once, for a format with room for a few lines."""
+        found = {
+            term: [getattr(credit, term) for credit in self.built.credits]
+            for term in ("licence", "attribution")
+        }
+        return {term: "\n".join(filter(None, dict.fromkeys(texts))) for term, texts in found.items()}
+
+    def statements(self, entries: str) -> str:
+        """One row for each value that each entry gives."""
+        shared = (
+            f"{quoted(c.ENTITY)} AS entity, {quoted(c.RESOURCE)} AS resource, {quoted(c.LINE)} AS line_number, "
+            f"""{quoted(c.ENTRY)} AS entry_number, {quoted(c.PRIORITY)} AS priority, coalesce("entry-date", '') AS entry_date"""
+        )
+        return " UNION ALL ".join(
+            f"SELECT {shared}, {literal(field.name)} AS field, {quoted(field.name)} AS value, "
+            f"CAST({quoted(c.referent(field.name)) if field.refers else 'NULL'} AS BIGINT) AS reference_entity "
+            f"FROM {entries} WHERE {quoted(field.name)} {'IS NOT NULL' if field.name == 'end-date' else NOT_BLANK}"
+            for field in self.built.fields
+        )
+
+
+NOT_BLANK = "<> ''"
+FACT_ID = "sha256(concat(entity, ':', field, ':', value))"
+
+
+def facts(statements: str) -> str:
+    """One row for each different statement, with the date and priority of its best entry."""
+    return f"""
+        SELECT {FACT_ID} AS fact, entity, field, value, reference_entity, priority, best[2:] AS entry_date
+        FROM (
+            SELECT entity, field, value, max(reference_entity) AS reference_entity, max(priority) AS priority,
+                max(concat(priority, entry_date)) AS best
+            FROM ({statements}) GROUP BY entity, field, value
+        )"""
+
+
+def sql_type(field: BuiltField) -> str:
+    if field.datatype not in FRACTIONAL:
+        return _TYPES.get(field.datatype, "VARCHAR")
+    whole, fraction = field.digits
+    fitting = [precision for precision in _PRECISIONS if whole + fraction <= precision]
+    return f"DECIMAL({fitting[0]}, {fraction})" if fitting else "DOUBLE"

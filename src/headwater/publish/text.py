@@ -1,0 +1,27 @@
+"""Typed rows as CSV and as JSON."""
+
+import polars as pl
+
+from headwater.read.lines import as_text
+
+
+def as_csv(frame: pl.DataFrame, *, header: bool) -> str:
+    cells = pl.DataFrame([as_text(column).alias(column.name) for column in frame])
+    return cells.select(pl.all().replace("", None)).write_csv(include_header=header)
+
+
+def as_json(column: pl.Series) -> pl.Series:
+    """Each value as JSON. Decimals keep every digit, and are numbers."""
+    if column.dtype.is_decimal() or column.dtype.is_integer():
+        return as_text(column).fill_null("null")
+    plain = as_text(column) if column.dtype.is_temporal() or column.dtype == pl.Binary else column
+    return plain.to_frame("v").to_struct().struct.json_encode().str.slice(len('{"v":')).str.strip_suffix("}")
+
+
+def json_objects(frame: pl.DataFrame) -> pl.Series:
+    keys = as_json(pl.Series(frame.columns, dtype=pl.String))
+    members = [
+        (f"{key}:" + as_json(column)).alias(str(n))
+        for n, (key, column) in enumerate(zip(keys, frame, strict=True))
+    ]
+    return pl.DataFrame(members).select("{" + pl.concat_str(pl.all(), separator=",") + "}").to_series()

@@ -1,0 +1,76 @@
+"""A workbook: the entities, then a sheet of the terms of use. Text is never taken for a formula."""
+
+from datetime import date, datetime, time
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import msgspec
+from xlsxwriter import Workbook
+
+from headwater.model.built import Credit
+from headwater.model.errors import HeadwaterError
+from headwater.publish.rows import entities
+from headwater.publish.sql import DatasetSql
+
+MAX_ROWS = 1_048_575
+MAX_CHARACTERS = 32_767
+# A spreadsheet's numbers and dates end here, so what lies beyond is written as text.
+_MAX_DIGITS = 15
+_FIRST_YEAR = 1901
+_DATE_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
+
+
+def write(db: duckdb.DuckDBPyConnection, dataset: DatasetSql, path: Path) -> None:
+    if (count := dataset.built.summary.entities) > MAX_ROWS:
+        raise HeadwaterError(
+            f"A sheet holds {MAX_ROWS:,} rows, and {dataset.name} has {count:,}. Use CSV or Parquet."
+        )
+    with Workbook(path, {"constant_memory": True}) as book:
+        bold = book.add_format({"bold": True})
+        formats = {kind: book.add_format({"num_format": form}) for kind, form in _DATE_FORMATS.items()}
+        sheet = book.add_worksheet(dataset.name[:31])
+        sheet.freeze_panes(1, 0)
+        overflow: list[tuple[object, ...]] = []
+        number = 0
+        for frame in entities(db, dataset, typed=True):
+            names = frame.columns
+            if not number:
+                sheet.set_column(0, len(names) - 1, 18)
+                sheet.write_row(0, 0, names, bold)
+            for row in frame.iter_rows():
+                number += 1
+                for column, value in enumerate(row):
+                    if value is None:
+                        continue
+                    if isinstance(value, bool):
+                        sheet.write_boolean(number, column, value)
+                    elif isinstance(value, int | float | Decimal) and _fits(value):
+                        sheet.write_number(number, column, float(value))
+                    elif type(value) in formats and getattr(value, "year", _FIRST_YEAR) >= _FIRST_YEAR:
+                        sheet.write_datetime(number, column, value, formats[type(value)])
+                    elif len(text := str(value)) <= MAX_CHARACTERS:
+                        sheet.write_string(number, column, text)
+                    else:
+                        sheet.write_string(number, column, "(too long for a cell: see the sheet Long values)")
+                        starts = range(0, len(text), MAX_CHARACTERS)
+                        overflow.append(
+                            (row[0], names[column], *(text[i : i + MAX_CHARACTERS] for i in starts))
+                        )
+        credits = [msgspec.structs.astuple(credit) for credit in dataset.built.credits]
+        _add_sheet(book, "Terms of use", Credit.__struct_fields__, credits)
+        if overflow:
+            _add_sheet(book, "Long values", ("entity", "field", "value, continued across the row"), overflow)
+
+
+def _fits(number: float | Decimal) -> bool:
+    return isinstance(number, float) or len(str(number).replace(".", "").strip("-0")) <= _MAX_DIGITS
+
+
+def _add_sheet(book: Workbook, name: str, header: tuple[str, ...], rows: list[tuple[object, ...]]) -> None:
+    sheet = book.add_worksheet(name)
+    sheet.set_column(0, len(header) - 1, 32)
+    sheet.write_row(0, 0, header, book.add_format({"bold": True}))
+    for number, row in enumerate(rows, 1):
+        for column, value in enumerate(row):
+            sheet.write_string(number, column, str(value))

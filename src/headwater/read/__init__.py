@@ -1,0 +1,1 @@
+"""A resource to lines of text cells. One format a file; `detect.open_file` is the way in."""

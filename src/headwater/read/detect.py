@@ -1,0 +1,149 @@
+"""Tells a file's format from its content, and hands it to that format's reader."""
+
+import html
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import cast
+
+import polars as pl
+
+from headwater.model import limits
+from headwater.model.errors import UnreadableError
+from headwater.model.rules import Format
+from headwater.read import archive, gdal
+from headwater.read.lines import Reader, Reading
+
+_HEAD_BYTES = 64 * 1024
+_MIME_TYPES = {
+    "zip": "application/zip",
+    "gzip": "application/gzip",
+    "csv": "text/csv",
+    "workbook": "application/vnd.ms-excel",
+    "json": "application/json",
+    "jsonl": "application/x-ndjson",
+    "esrijson": "application/json",
+    "gml": "application/gml+xml",
+    "kml": "application/vnd.google-earth.kml+xml",
+    "gpkg": "application/geopackage+sqlite3",
+    "shapefile": "application/vnd.shp",
+    "mapinfo": "application/x-mapinfo",
+    "parquet": "application/vnd.apache.parquet",
+}
+_READERS = {
+    "csv": ("delimited", "read"),
+    "workbook": ("workbook", "read"),
+    "json": ("json", "read"),
+    "jsonl": ("json", "read_lines"),
+    "parquet": ("parquet", "read"),
+}
+_MAGIC = {
+    b"\x1f\x8b": "gzip",
+    b"\xd0\xcf\x11\xe0": "workbook",
+    b"PAR1\x15": "parquet",
+    b"SQLite format 3\x00": "gpkg",
+    b"\x00\x00\x27\x0a": "shapefile",
+}
+_NOT_DATA = {
+    b"%PDF": "a PDF document",
+    b"{\\rtf": "an RTF document",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    b"GIF8": "a GIF image",
+    b"7z\xbc\xaf": "a 7z archive",
+    b"Rar!\x1a": "a RAR archive",
+}
+_ROOT = re.compile(
+    r"(?:\s*(?:<\?.*?\?>|<!--.*?-->))*+\s*<(!doctype\s+)?(?:[\w.-]+:)?([\w.-]+)[\s>/]", re.I | re.S
+)
+_HTML = {"html", "head", "body", "meta", "script", "title", "div", "h1", "p", "br", "table"}
+_JSON = re.compile(r'\x1e?(\{\s*["}]|\[\s*[\[{\]])')
+_JSON_LINES = re.compile(r"\x1e?\{[^\r\n]*\}[ \t]*[\r\n]\s*\x1e?\{")
+_ESRI = re.compile(
+    r'"(geometryType"\s*:\s*"esri|type"\s*:\s*"esriFieldType|features"\s*:\s*\[\s*\{\s*"attributes")'
+)
+_MAPINFO = re.compile(r"!table\s|version\s+\d+\s+charset\s", re.I)
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
+
+
+def open_file(path: Path, reading: Reading) -> Iterator[pl.Series]:
+    """The file's lines, in batches. `reading` is complete once the last has been taken."""
+    if not path.is_file():
+        raise UnreadableError("the file is missing")
+    with ExitStack() as cleanup:
+        for depth in range(limits.ARCHIVE_DEPTH + 1):
+            form = _packed_format(path) or reading.convert.format or _text_format(path)
+            if depth:
+                reading.member_mime_type = _MIME_TYPES[form]
+            else:
+                reading.mime_type = _MIME_TYPES[form]
+            if form not in ("zip", "gzip"):
+                reading.named = form not in ("csv", "workbook")
+                yield from _reader(cast(Format, form))(path, reading)
+                return
+            folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="headwater-")))
+            path = (archive.unzip if form == "zip" else archive.gunzip)(path, folder, reading)
+    raise UnreadableError(f"its archives are nested more than {limits.ARCHIVE_DEPTH} deep")
+
+
+def _reader(form: Format) -> Reader:
+    if form not in _READERS:
+        return partial(gdal.read, form)
+    module, function = _READERS[form]
+    return cast(Reader, getattr(import_module(f"headwater.read.{module}"), function))
+
+
+def _head(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
+
+
+def _packed_format(path: Path) -> str | None:
+    head = _head(path, 32)
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        if (kind := archive.kind_of_zip(path)) == "document":
+            raise UnreadableError("it is a word-processor or slide document, not a table of data")
+        return kind
+    for magic, what in _NOT_DATA.items():
+        if head.lstrip().startswith(magic):
+            raise UnreadableError(f"it is {what}, not a table of data")
+    return next((form for magic, form in _MAGIC.items() if head.startswith(magic)), None)
+
+
+def _text_format(path: Path) -> Format:
+    # Only ASCII marks matter here, and this leaves them the same in every encoding.
+    head = _head(path, _HEAD_BYTES).replace(b"\x00", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    text = head.decode(errors="replace")
+    if not text:
+        raise UnreadableError("it is empty")
+    if root := _ROOT.match(text):
+        return _xml_format(root[2].lower(), text)
+    if _JSON.match(text):
+        return "jsonl" if _JSON_LINES.match(text) else "esrijson" if _ESRI.search(text) else "json"
+    if _MAPINFO.match(text):
+        return "mapinfo"
+    utf16 = _head(path, 2) in (b"\xff\xfe", b"\xfe\xff")
+    if not utf16 and len(_CONTROL.findall(text[:2000])) > 20:
+        raise UnreadableError("it is a binary file of no known format")
+    return "csv"
+
+
+def _xml_format(root: str, text: str) -> Format:
+    if root in _HTML:
+        title = re.search(r"<title[^>]*>(.*?)</title>", text, re.I | re.S)
+        raise UnreadableError("it is an HTML page" + (f" titled '{_words(title[1])}'" if title else ""))
+    if root.endswith("exceptionreport") or root == "error":
+        raise UnreadableError(f"it is a service's exception report: {_words(text)}")
+    if root == "kml":
+        return "kml"
+    if "opengis.net/gml" in text:
+        return "gml"
+    raise UnreadableError(f"it is XML (<{root}>), but neither GML nor KML")
+
+
+def _words(markup: str) -> str:
+    return " ".join(html.unescape(re.sub(r"<!\[CDATA\[|\]\]>|<[^<>]*>", " ", markup)).split())[:300]

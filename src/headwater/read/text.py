@@ -1,0 +1,71 @@
+"""Bytes to text, and how that text is separated. Light enough for rule tables to use."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from headwater.model import limits
+
+SEPARATORS = ",;\t|"
+_SAMPLE_RECORDS = 30
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*(\r\n|\r|\n)', re.IGNORECASE)
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
+
+
+def telling_block(path: Path) -> bytes:
+    """ASCII says nothing about an encoding, so a long file is judged where it stops being that."""
+    with path.open("rb") as file:
+        first = block = file.read(limits.MIB)
+        while block and block.isascii():
+            block = file.read(limits.MIB)
+        return (block or first) + file.readline(1024)
+
+
+def encoding_of(sample: bytes, encodings: Sequence[str]) -> str:
+    import chardet
+
+    found = chardet.detect(
+        sample,
+        include_encodings=encodings,
+        no_match_encoding=encodings[-1],
+        empty_input_encoding=encodings[0],
+        max_bytes=len(sample) + 1,
+    )
+    return found["encoding"] or encodings[-1]
+
+
+class Dialect(NamedTuple):
+    separator: str
+    # The usual number of cells in a record.
+    width: int
+    # Whether a space follows each separator, and so comes before an opening quote.
+    spaced: bool
+    # The length of a first line such as `sep=;`, which Excel writes and obeys.
+    hint: int
+
+
+def dialect_of(text: str, separator: str | None = None) -> Dialect:
+    """The separator that splits the first records most, and most evenly."""
+    hint = _EXCEL_HINT.match(text)
+    start = hint.end() if hint else 0
+    lines = list(islice(io.StringIO(text[start : start + limits.MIB], newline=""), 4 * _SAMPLE_RECORDS))
+    top = "".join(lines[:_SAMPLE_RECORDS])
+    choices = separator or (hint[1] if hint else [s for s in SEPARATORS if s in top] or ",")
+
+    def score(choice: str) -> tuple[int, int]:
+        records = csv.reader(lines, delimiter=choice, skipinitialspace=True)
+        widths = Counter(len(record) for record in islice(records, _SAMPLE_RECORDS) if len(record) > 1)
+        count, width = max(((count, width) for width, count in widths.items()), default=(0, 1))
+        return widths.total() + count, width
+
+    scores = {choice: score(choice) for choice in choices}
+    best = max(scores, key=scores.__getitem__)
+    width = scores[best][1]
+    first = next((line for line in lines if line.count(best) >= width - 1), "")
+    return Dialect(best, width, width > 1 and first.count(best + " ") == first.count(best), start)

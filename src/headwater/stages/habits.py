@@ -1,0 +1,54 @@
+"""Settles how a file writes dates and decimals, from its cells that can be read only one way."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from headwater.model.columns import SCOPE
+from headwater.model.dataset import Dataset
+from headwater.stages.batch import Batch
+from headwater.values.datatypes import AMBIGUITIES, DATE_ORDER
+
+# A field, and a reading that one of its cells proves.
+Clues = frozenset[tuple[str, str]]
+
+
+class Habit(NamedTuple):
+    reading: str | None
+    # Whether other cells of the file speak against the reading.
+    doubtful: bool = False
+
+
+def find_clues(batch: Batch, dataset: Dataset, scopes: int) -> list[Clues]:
+    found: list[set[tuple[str, str]]] = [set() for _ in range(scopes)]
+    for ambiguity in set(AMBIGUITIES.values()):
+        fields = [f.name for f in dataset.fields.values() if AMBIGUITIES.get(f.datatype) is ambiguity]
+        if fields := [field for field in fields if field in batch.entries]:
+            cells = batch.entries.unpivot(fields, index=SCOPE, variable_name="field").filter(
+                pl.col("value") != ""
+            )
+            clues = cells.with_columns(value=ambiguity.clues(cells["value"])).drop_nulls().unique()
+            for scope, field, clue in clues.iter_rows():
+                found[scope].add((field, clue))
+    return [frozenset(clues) for clues in found]
+
+
+def settle(clues: Clues, dataset: Dataset, separator: str) -> dict[str, Habit]:
+    """A column's own clues come first, then the profile, then the file's other columns."""
+    habits = {}
+    for field in dataset.fields.values():
+        if not (ambiguity := AMBIGUITIES.get(field.datatype)):
+            continue
+        own = {clue for name, clue in clues if name == field.name}
+        everywhere = {clue for name, clue in clues if AMBIGUITIES[dataset.fields[name].datatype] is ambiguity}
+        declared = (
+            dataset.profile.dates.order if ambiguity is DATE_ORDER else dataset.profile.numbers.decimal_mark
+        )
+        proved, hinted = (next(iter(found)) if len(found) == 1 else None for found in (own, everywhere))
+        if ambiguity is DATE_ORDER or declared != ".":
+            reading = proved or declared or hinted
+        else:
+            # A lone 0,5 among comma-separated cells is a slip, but with semicolons it is the custom.
+            reading = (proved or hinted or declared) if separator in (";", "\t") else declared
+        habits[field.name] = Habit(reading, (proved or hinted or reading) != reading)
+    return habits

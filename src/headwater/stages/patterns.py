@@ -1,0 +1,37 @@
+"""Rule patterns are Python's. Those that mean the same to Polars run there, on whole columns."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from functools import cache
+
+import polars as pl
+
+# Look-around, back-references and flags; escapes, sets and repeats that the engines read differently.
+_PYTHON_ONLY = re.compile(
+    r"\(\?(?!:|i\))|\\[^dDwWsSbtnr.\\()\[\]{}*+?|^$/-]|\[[^\]]*(\[|&&|--|~~)|\[\^?\]|[*+?}]\+|\{(?!\d+(,\d*)?\})"
+)
+
+
+@cache
+def compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return re.compile(pattern, re.IGNORECASE if ignore_case else re.NOFLAG)
+
+
+def matches(text: pl.Series, patterns: Sequence[str], *, ignore_case: bool = False) -> pl.Series:
+    """Whether any of the patterns matches at the start of each value."""
+    shared = [pattern for pattern in patterns if not _PYTHON_ONLY.search(pattern)]
+    rest = [pattern for pattern in patterns if pattern not in shared]
+    found = text.is_null() & False
+    if shared:
+        either = "|".join(f"(?:{pattern})" for pattern in shared)
+        try:
+            found = text.str.contains(f"{'(?i)' * ignore_case}^(?:{either})").fill_null(False)
+        except pl.exceptions.ComputeError:
+            rest = list(patterns)
+    if rest:
+        tests = [compiled(pattern, ignore_case).match for pattern in rest]
+        hits = [value for value in text.drop_nulls().unique() if any(test(value) for test in tests)]
+        found |= text.is_in(pl.Series(hits, dtype=pl.String).implode()).fill_null(False)
+    return found

@@ -1,0 +1,56 @@
+"""A folder addressed by URL. Tasks reach storage only through this, so it can be anywhere."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from headwater.files import replacing
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Small enough that a reader who wants a range of entities decodes little else.
+_ROW_GROUP = 16_384
+
+
+class Folder(NamedTuple):
+    url: str
+
+    @property
+    def path(self) -> Path:
+        path = unquote(urlsplit(self.url).path)
+        return Path(path.lstrip("/") if os.name == "nt" else path)
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder((self.path / name).as_uri())
+
+    def names(self) -> set[str]:
+        return {path.name for path in self.path.iterdir()} if self.path.is_dir() else set()
+
+    def size(self, name: str) -> int:
+        return (self.path / name).stat().st_size
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return (self.path / name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, data: bytes) -> None:
+        with replacing(self.path / name) as draft:
+            draft.write_bytes(data)
+
+    def write_frame(self, name: str, frame: "pl.DataFrame") -> None:
+        with replacing(self.path / name) as draft:
+            frame.write_parquet(draft, compression="snappy", row_group_size=_ROW_GROUP)
+
+    def scan(self, names: Sequence[str]) -> "pl.LazyFrame":
+        import polars as pl
+
+        return pl.scan_parquet([self.path / name for name in names], glob=False, hive_partitioning=False)
+
+    def delete(self, names: Iterable[str]) -> None:
+        for name in names:
+            (self.path / name).unlink(missing_ok=True)

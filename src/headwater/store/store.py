@@ -1,0 +1,95 @@
+"""A workspace's store: its catalogue, its tables and its cache."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from headwater.model.errors import ConfigError, Place
+from headwater.store.catalogue import Catalogue, Publication
+from headwater.store.folder import Folder
+from headwater.workspace.folder import SETTINGS_FILE, WorkspaceFolder
+
+if TYPE_CHECKING:
+    from headwater.store.table import Columns, Table
+
+
+# The lock for editing the workspace's own tables. No dataset can have this name.
+EDITS = "_edits"
+
+
+class Contents(NamedTuple):
+    """The Parquet files, already in a table's folder, that are to be the whole table."""
+
+    files: Collection[str]
+    columns: "Columns"
+
+
+class Store:
+    def __init__(self, workspace: WorkspaceFolder) -> None:
+        root, settings = workspace.root, workspace.settings
+        self._catalogue_path = _located(root, settings.catalogue, "sqlite:///").path
+        self.catalogue = Catalogue(self._catalogue_path)
+        self._tables = _located(root, settings.tables, "file://")
+        self.cache = _located(root, settings.cache, "file://")
+
+    def folder(self, publication: str, table: str) -> Folder:
+        return self._tables / publication / table
+
+    def table(self, publication: str, table: str) -> "Table":
+        from headwater.store.table import Table
+
+        return Table(self.folder(publication, table))
+
+    def files(self, publication: Publication, table: str) -> list[str]:
+        """Of the recorded version, which is the only one that a reader may open."""
+        return self.table(publication.name, table).files(publication.versions[table])
+
+    def holds(self, publication: Publication) -> bool:
+        return all(len(self.folder(publication.name, table).names()) > 1 for table in publication.versions)
+
+    @contextmanager
+    def locked(self, name: str, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """One writer at a time. The system lets go of the lock if its holder is killed."""
+        from filelock import FileLock, Timeout
+
+        home = self._catalogue_path.parent
+        (home / "locks").mkdir(parents=True, exist_ok=True)
+        if home.name == ".headwater" and not (home / ".gitignore").exists():
+            (home / ".gitignore").write_text("*\n")
+        lock = FileLock(home / "locks" / f"{name}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            waiting()
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def publish(self, name: str, fingerprint: str, details: str, tables: Mapping[str, Contents]) -> None:
+        """Commits each table, then records them all at once. The caller holds the lock `name`."""
+        with ThreadPoolExecutor() as threads:
+            commits = {
+                t: threads.submit(self.table(name, t).replace, *contents) for t, contents in tables.items()
+            }
+            versions = {table: commit.result() for table, commit in commits.items()}
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            self.catalogue.publish(Publication(name, fingerprint, now, details, versions))
+            # The log's folder is the one name that is not a file of the table.
+            littered = [t for t in tables if len(self.folder(name, t).names()) > len(tables[t].files) + 1]
+            list(threads.map(lambda table: self.table(name, table).vacuum(versions[table]), littered))
+
+
+def _located(root: Path, setting: str, scheme: str) -> Folder:
+    if "://" not in setting:
+        return Folder((root / setting).resolve().as_uri())
+    if not setting.startswith(scheme):
+        kind = setting.partition("://")[0]
+        raise ConfigError(
+            Place(SETTINGS_FILE), f"{kind}:// is not supported", f"Give a path, or a {scheme} URL."
+        )
+    return Folder(setting) if scheme == "file://" else _located(root, setting.removeprefix(scheme), scheme)

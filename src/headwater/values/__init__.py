@@ -1,0 +1,1 @@
+"""Datatypes, one a file: a column of text in, a clean column and issues out."""

@@ -1,0 +1,212 @@
+"""Points, multipolygons and other geometries, from WKT, GeoJSON or hexadecimal WKB to WGS84 WKT."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+import shapely
+from numpy.typing import NDArray
+from shapely import GeometryType
+
+from headwater.model import limits
+from headwater.model.profile import Geometries, Pair
+from headwater.values import crs
+from headwater.values.column import Cells, Cleaned, problems, where
+
+Shapes = NDArray[Any]
+
+_POLYGONAL = (GeometryType.POLYGON, GeometryType.MULTIPOLYGON, GeometryType.GEOMETRYCOLLECTION)
+
+
+def point(cells: Cells) -> Cleaned:
+    shapes = parse(cells.text)
+    kinds = shapely.get_type_id(shapes)
+    lone = (kinds == GeometryType.MULTIPOINT) & (shapely.get_num_geometries(shapes) == 1)
+    shapes[lone] = shapely.get_geometry(shapes[lone], 0)
+    shapes, found = _in_wgs84(shapes, lone | (kinds == GeometryType.POINT), cells)
+    return Cleaned(to_wkt(shapes, cells.profile.geometry), found)
+
+
+def multipolygon(cells: Cells) -> Cleaned:
+    habits = cells.profile.geometry
+    shapes = parse(cells.text)
+    suitable = np.isin(shapely.get_type_id(shapes), _POLYGONAL) & (shapely.get_dimensions(shapes) == 2)
+    shapes, found = _in_wgs84(shapes, suitable, cells)
+    shapes, reasons = _mended(shapes, habits)
+    outcome = np.where(
+        shapely.is_missing(shapes), "invalid geometry - not fixable", "invalid geometry - fixed"
+    )
+    mended = problems(pl.Series(outcome, dtype=pl.String).set(reasons.is_null(), None), reasons)
+    return Cleaned(to_wkt(shapes, habits), pl.concat([found, mended]))
+
+
+def any_shape(cells: Cells) -> Cleaned:
+    shapes = parse(cells.text)
+    shapes, found = _in_wgs84(shapes, np.ones(len(shapes), bool), cells)
+    reasons = _reasons(shapes, ~shapely.is_valid_input(shapes) | shapely.is_valid(shapes))
+    invalid = problems(reasons.set(reasons.is_not_null(), "invalid geometry"), reasons)
+    return Cleaned(to_wkt(shapes, cells.profile.geometry), pl.concat([found, invalid]))
+
+
+def from_pair(
+    x: pl.Series, y: pl.Series, declared: pl.Series, pair: Pair, habits: Geometries
+) -> pl.DataFrame:
+    """Each pair's `longitude`, `latitude`, `point` and `issue`. A missing number is an issue too."""
+    east, north = (axis.cast(pl.Float64, strict=False).to_numpy() for axis in (x, y))
+    placed = crs.place(east, north, declared, habits)
+    axes = {"longitude": placed.longitude, "latitude": placed.latitude}
+    frame = pl.DataFrame({name: _degrees(axis, habits) for name, axis in axes.items()})
+    issue = placed.issue_types.set(pl.Series(np.isnan(east) | np.isnan(north)), "invalid WKT")
+    return frame.with_columns(point=pl.format(pair.template, "longitude", "latitude"), issue=issue)
+
+
+def union(groups: pl.Series, habits: Geometries) -> pl.Series:
+    """One shape from each list of clean ones."""
+    grid = None if habits.places is None else 10.0**-habits.places
+    shapes = np.array(
+        [shapely.union_all(shapely.make_valid(parse(group)), grid_size=grid) for group in groups], object
+    )
+    polygonal = shapely.get_dimensions(shapes) == 2
+    shapes[polygonal] = shapely.orient_polygons(_polygons_of(shapes[polygonal]))
+    return to_wkt(shapes, habits)
+
+
+def centroids(shapes: Shapes, habits: Geometries) -> pl.Series:
+    centres = shapely.centroid(shapes)
+    x, y = (_degrees(axis, habits) for axis in (shapely.get_x(centres), shapely.get_y(centres)))
+    return "POINT (" + x + " " + y + ")"
+
+
+def parse(text: pl.Series) -> Shapes:
+    """None for what is not a geometry, or is an empty one."""
+    # GEOS recurses into collections, so a deep enough nest would overflow its stack.
+    if (long := text.str.len_bytes() > 10 * limits.GEOMETRY_DEPTH).any():
+        text = where(text, long, _unless_nested)
+    text = where(text, text.str.starts_with("SRID="), lambda t: t.str.replace(r"^SRID=[0-9]+; ?", ""))
+    cells = text.to_numpy()
+    shapes: Shapes = np.full(len(cells), None, object)
+    as_json, as_wkb = (text.str.starts_with(start).fill_null(False).to_numpy() for start in "{0")
+    readers: list[tuple[NDArray[np.bool_], Callable[..., Any], str]] = [
+        (~(as_json | as_wkb), shapely.from_wkt, "fix"),
+        (as_wkb, shapely.from_wkb, "fix"),
+        (as_json, shapely.from_geojson, "ignore"),
+    ]
+    for rows, reader, on_invalid in readers:
+        if rows.any():
+            with np.errstate(invalid="ignore", over="ignore"):
+                shapes[rows] = _read(reader, cells[rows], on_invalid)
+    shapes[shapely.is_empty(shapes)] = None
+    return shapes
+
+
+def to_wkt(shapes: Shapes, habits: Geometries) -> pl.Series:
+    fixed = habits.places is not None
+    texts = shapely.to_wkt(shapes, rounding_precision=habits.places if fixed else -1, trim=not fixed)
+    return pl.Series(texts.tolist(), dtype=pl.String).str.replace_all(", ", ",", literal=True)
+
+
+def _read(reader: Callable[..., Any], cells: Shapes, on_invalid: str) -> Any:
+    try:
+        return reader(cells, on_invalid=on_invalid)
+    except NotImplementedError:
+        # One curve makes Shapely refuse the whole array, so halve it until the curve is alone.
+        if len(cells) == 1:
+            return np.array([None])
+        return np.concatenate([_read(reader, half, on_invalid) for half in np.array_split(cells, 2)])
+
+
+def _unless_nested(text: pl.Series) -> pl.Series:
+    nests = text.str.count_matches(r"(?i-u)collection|0107000000")
+    return text.set(nests > limits.GEOMETRY_DEPTH, None)
+
+
+def _degrees(axis: crs.Floats, habits: Geometries) -> pl.Series:
+    rounded = axis if habits.places is None else axis.round(habits.places) + 0.0
+    return pl.Series(rounded, nan_to_null=True).cast(pl.String)
+
+
+def _in_wgs84(shapes: Shapes, suitable: NDArray[np.bool_], cells: Cells) -> tuple[Shapes, pl.DataFrame]:
+    """The first vertex decides how a whole shape is read. Those that fit no reading become None."""
+    habits = cells.profile.geometry
+    unparsed = shapely.is_missing(shapes)
+    shapes[~suitable] = None
+    with_z = not habits.flatten and bool(shapely.has_z(shapes).any())
+    vertices = shapely.get_coordinates(shapes, include_z=with_z)
+    counts = shapely.get_num_coordinates(shapes)
+    starts = np.cumsum(counts) - counts
+    first = np.full((len(shapes), 2), np.nan)
+    first[counts > 0] = vertices[starts[counts > 0], :2]
+    placed = crs.place(first[:, 0], first[:, 1], cells.habit, habits)
+
+    chosen = np.repeat(placed.chosen, counts)
+    for number, attempt in enumerate(placed.attempts):
+        rows = np.flatnonzero(chosen == number)
+        vertices[rows, 0], vertices[rows, 1] = attempt.to_wgs84(vertices[rows, 0], vertices[rows, 1])
+    astray = np.zeros(len(shapes), bool)
+    off_earth = ~((np.abs(vertices[:, 0]) <= 360) & (np.abs(vertices[:, 1]) <= 90))
+    astray[np.repeat(np.arange(len(shapes)), counts)[off_earth]] = True
+    vertices[off_earth] = 0
+    if habits.places is not None:
+        vertices = vertices.round(habits.places) + 0.0
+    shapes = shapely.set_coordinates(shapes, vertices)
+    shapes[astray | (placed.chosen < 0)] = None
+
+    issue = placed.issue_types.set(pl.Series(astray & (placed.chosen >= 0)), "invalid coordinates")
+    issue = issue.set(pl.Series(~suitable), "Unexpected geom type").set(pl.Series(unparsed), "invalid WKT")
+    return shapes, problems(issue)
+
+
+def _mended(shapes: Shapes, habits: Geometries) -> tuple[Shapes, pl.Series]:
+    """Valid, counter-clockwise multipolygons, and why any was not valid."""
+    missing = shapely.is_missing(shapes)
+    original = shapes
+    if habits.simplify:
+        shapes = shapely.simplify(shapes, habits.simplify)
+    valid = shapely.is_valid(shapes) | missing
+    if habits.simplify:
+        spoilt = np.flatnonzero(~valid)
+        spoilt = spoilt[shapely.is_valid(original[spoilt])]
+        shapes[spoilt], valid[spoilt] = original[spoilt], True
+    reasons = _reasons(shapes, valid)
+    shapes[~valid] = shapely.make_valid(shapes[~valid])
+    rebuilt = ~valid | (shapely.get_type_id(shapes) == GeometryType.GEOMETRYCOLLECTION)
+    shapes = _polygons_of(shapes)
+    shapes[rebuilt] = _polygons_of(_dissolved(shapes[rebuilt], habits))
+    return shapely.orient_polygons(shapes), reasons
+
+
+def _dissolved(shapes: Shapes, habits: Geometries) -> Shapes:
+    """Mending adds vertices off the grid, and a collection's polygons may overlap."""
+    overlapping = ~shapely.is_valid(shapes)
+    shapes[overlapping] = shapely.make_valid(shapes[overlapping], method="structure", keep_collapsed=False)
+    if habits.places is None:
+        return shapes
+    places = habits.places
+    rounded: Shapes = shapely.transform(shapes, lambda vertices: vertices.round(places))
+    spoilt = ~shapely.is_valid(rounded)
+    rounded[spoilt] = shapely.set_precision(shapes[spoilt], 10.0**-places)
+    return rounded
+
+
+def _reasons(shapes: Shapes, valid: NDArray[np.bool_]) -> pl.Series:
+    reasons = np.full(len(shapes), None, object)
+    reasons[~valid] = shapely.is_valid_reason(shapes[~valid])
+    return pl.Series(reasons.tolist(), dtype=pl.String)
+
+
+def _polygons_of(shapes: Shapes) -> Shapes:
+    """Each shape's polygons as one multipolygon, or None if it has none."""
+    result: Shapes = shapes.copy()
+    rows = np.flatnonzero(
+        (shapely.get_type_id(shapes) != GeometryType.MULTIPOLYGON) | shapely.is_empty(shapes)
+    )
+    parts, owners = shapes[rows], rows
+    while (shapely.get_type_id(parts) > GeometryType.POLYGON).any():
+        parts, parents = shapely.get_parts(parts, return_index=True)
+        owners = owners[parents]
+    polygons = (shapely.get_type_id(parts) == GeometryType.POLYGON) & ~shapely.is_empty(parts)
+    result[rows] = None
+    if polygons.any():
+        shapely.multipolygons(parts[polygons], indices=owners[polygons], out=result)
+    return result

@@ -1,0 +1,68 @@
+"""Checks on the values that a user types into more than one kind of file."""
+
+import codecs
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from headwater.model.errors import ConfigError, Place, suggest
+from headwater.model.rules import FORMAT_ALIASES, Convert, Format
+
+# Safe as a file name, as a column name and in a URL.
+NAME = re.compile(r"[^\W_][\w-]*")
+
+_OPTIONS = Place("Options")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+_MAY_BE_WRONG = re.compile(r"[\\()\[{*+]|^\?|[?|^$]\?")
+
+
+def checked_crs(name: str, place: Place) -> str:
+    from headwater.values.crs import code_of
+
+    if code := code_of(name):
+        return code
+    raise ConfigError(place, f"there is no CRS '{name}'", "Give an EPSG code, such as EPSG:25832.")
+
+
+def checked_encoding(name: str, place: Place) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ConfigError(
+            place, f"there is no encoding '{name}'", "Give one such as utf-8 or windows-1250."
+        ) from None
+    return codecs.lookup(name).name
+
+
+def checked_pattern(pattern: str, place: Place, replacement: str = "") -> str:
+    """Most patterns are plain words, and compiling hundreds of those would slow every build."""
+    if _MAY_BE_WRONG.search(pattern) or "\\" in replacement:
+        part = f"the pattern '{pattern}'"
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                compiled = re.compile(pattern)
+            part = f"the value '{replacement}'"
+            compiled.sub(replacement, "")
+        except (re.error, IndexError, OverflowError, RecursionError) as error:
+            remedy = "Mend the regular expression; a backslash before ( ) [ * + ? or \\ makes it plain text."
+            raise ConfigError(place, f"{part} is not valid ({error})", remedy) from None
+    return pattern
+
+
+def conversion(given: Mapping[str, str], place: Place = _OPTIONS) -> Convert:
+    """From a row of convert.csv, or the same settings given as options."""
+    settings: dict[str, Any] = dict(given)
+    if form := given.get("format", "").lower():
+        settings["format"] = FORMAT_ALIASES.get(form, form)
+        if settings["format"] not in get_args(Format):
+            raise ConfigError(place, f"there is no format '{form}'", suggest(form, get_args(Format)))
+    if separator := given.get("separator"):
+        settings["separator"] = separator = _SEPARATOR_NAMES.get(separator.lower(), separator)
+        if len(separator.encode()) != 1 or separator in '"\r\n':
+            raise ConfigError(place, f"'{separator}' cannot separate cells", "Give one character, or tab.")
+    if "encoding" in given:
+        settings["encoding"] = checked_encoding(given["encoding"], place)
+    if "crs" in given:
+        settings["crs"] = checked_crs(given["crs"], place)
+    return Convert(**settings)

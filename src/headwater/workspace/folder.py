@@ -1,0 +1,132 @@
+"""A workspace: the folder that a team keeps in git."""
+
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from headwater.model.dataset import Dataset, Field, sql_name
+from headwater.model.errors import ConfigError, Place, UsageError, suggest
+from headwater.model.resource import Organisation, Resource
+from headwater.model.settings import Settings
+from headwater.workspace.collection import Collection
+from headwater.workspace.profile import BASE, ENGLAND, load_profile, load_toml
+from headwater.workspace.rulebook import RuleBook
+from headwater.workspace.specification import Specification
+from headwater.workspace.table import Table
+
+SETTINGS_FILE = "headwater.toml"
+_MARKS = (SETTINGS_FILE, "specification", "datasets")
+RESERVED = ("fact", "issue", "resource")
+
+
+class WorkspaceSettings(Settings, frozen=True):
+    profile: str | None = None
+    # URLs, or paths from the workspace.
+    catalogue: str = ".headwater/catalogue.sqlite3"
+    tables: str = ".headwater/tables"
+    cache: str = ".headwater/cache"
+
+
+class WorkspaceFolder:
+    """Each file is read once, so one of these serves one command."""
+
+    def __init__(self, root: Path, today: date) -> None:
+        self.root, self.today = root.resolve(), today
+        if not any((self.root / mark).exists() for mark in _MARKS):
+            raise UsageError(
+                f"{self.root} is not a workspace. Name one with -C, or make one with `headwater init`."
+            )
+        path = self.root / SETTINGS_FILE
+        self.settings = (
+            load_toml(path, SETTINGS_FILE, WorkspaceSettings) if path.exists() else WorkspaceSettings()
+        )
+        self.specification = Specification(self.root, today)
+        self._collections: dict[str, Collection] = {}
+
+    @cached_property
+    def declared(self) -> dict[str, Path]:
+        paths = sorted((self.root / "datasets").glob("*.y*ml"))
+        return {path.stem: path for path in paths if not path.name.startswith(".")}
+
+    @cached_property
+    def dataset_names(self) -> list[str]:
+        return sorted({*self.declared, *self.specification.datasets})
+
+    def collection(self, name: str) -> Collection:
+        return self._collections.setdefault(name, Collection(self.root, name))
+
+    def collections(self) -> list[Collection]:
+        return [
+            self.collection(path.name) for path in sorted(self.root.glob("collection/*/")) if path.is_dir()
+        ]
+
+    def resources(self, dataset: Dataset) -> list[Resource]:
+        return [r for r in self.collection(dataset.collection).resources if dataset.name in r.datasets]
+
+    def dataset(self, name: str) -> Dataset:
+        if name in self.declared:
+            from headwater.workspace.declaration import load_dataset
+
+            self._check_sql_name(name)
+            return load_dataset(self.root, self.declared[name], self.settings.profile or BASE)
+        if name not in self.specification.datasets:
+            remedy = suggest(name, self.dataset_names, f"Declare it in datasets/{name}.yaml.")
+            raise UsageError(f"There is no dataset '{name}'. {remedy}")
+        profile = load_profile(self.root, self.settings.profile or ENGLAND, Place(SETTINGS_FILE))
+        return self.specification.dataset(name, profile)
+
+    def with_rules(self, name: str) -> tuple[Dataset, RuleBook]:
+        """The dataset, with the fields that only its rules mention, and those rules."""
+        dataset = self.dataset(name)
+        specified = {} if name in self.declared else self.specification.fields
+        siblings = [self.dataset(other) for other in self._siblings(dataset)]
+        fields = {*specified, *(field for other in (dataset, *siblings) for field in other.fields)}
+        book = RuleBook(self.root, dataset, fields, set(self.dataset_names))
+        helpers = {
+            field: replace(
+                self.specification.field(field, dataset.profile) if field in specified else Field(field),
+                published=False,
+                matched=False,
+            )
+            for field in sorted(book.targets - dataset.fields.keys())
+        }
+        return replace(dataset, fields=dataset.fields | helpers), book
+
+    def _siblings(self, dataset: Dataset) -> list[str]:
+        """The other declared datasets that share its rule tables."""
+        if dataset.name not in self.declared:
+            return []
+        fed = {
+            name for resource in self.collection(dataset.collection).resources for name in resource.datasets
+        }
+        return sorted((fed & self.declared.keys()) - {dataset.name})
+
+    def _check_sql_name(self, name: str) -> None:
+        others = [*RESERVED, *(other for other in self.declared if other != name)]
+        if twin := next((o for o in others if sql_name(o).lower() == sql_name(name).lower()), None):
+            place = Place(self.declared[name].relative_to(self.root).as_posix())
+            raise ConfigError(place, f"in SQL this name would clash with '{twin}'", "Rename the file.")
+
+    @property
+    def organisation_table(self) -> Table:
+        return Table(self.root, "organisation.csv", ["organisation"])
+
+    @cached_property
+    def organisations(self) -> list[Organisation]:
+        return [
+            Organisation(
+                row.required("organisation"),
+                row["name"],
+                row.integer("entity") if row["entity"] else None,
+                {column: row[column] for column in row.columns},
+            )
+            for row in self.organisation_table
+        ]
+
+    def listed_categories(self, dataset: str) -> tuple[str, ...]:
+        """A category dataset that was not built here, where digital-land keeps its copy."""
+        return tuple(
+            row["reference"] for row in Table(self.root, f"var/cache/dataset/{dataset}.csv", ["reference"])
+        )

@@ -1,0 +1,197 @@
+"""The workspace's CSV tables: read however they were saved, and appended to without touching the rest."""
+
+import csv
+import io
+import os
+import re
+import shutil
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from headwater.files import replacing
+from headwater.model import limits
+from headwater.model.errors import ConfigError, Place, suggest
+from headwater.model.profile import Profile
+from headwater.read.text import dialect_of, encoding_of, telling_block
+
+_TOP_LINES = 10
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
+
+
+class Row:
+    """One line of a table. A column that the table lacks reads as blank."""
+
+    __slots__ = ("cells", "columns", "file", "line")
+
+    def __init__(self, file: str, line: int, columns: Mapping[str, int], cells: list[str]) -> None:
+        self.file, self.line, self.columns, self.cells = file, line, columns, cells
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line)
+
+    def __getitem__(self, column: str) -> str:
+        return self.verbatim(column).strip()
+
+    def verbatim(self, column: str) -> str:
+        """For patterns and separators, in which a space counts."""
+        index = self.columns.get(column, len(self.cells))
+        return self.cells[index] if index < len(self.cells) else ""
+
+    def required(self, column: str) -> str:
+        if value := self[column]:
+            return value
+        raise ConfigError(self.place, f"{column} is blank", "Fill it in, or delete the line.")
+
+    def integer(self, column: str) -> int:
+        if not _WHOLE_NUMBER.fullmatch(value := self.required(column)):
+            raise not_whole(self.place, column, value)
+        return int(value.partition(".")[0])
+
+    def several(self, column: str) -> tuple[str, ...]:
+        return tuple(filter(None, map(str.strip, self[column].split(";"))))
+
+
+class Layout(NamedTuple):
+    """How a table was saved."""
+
+    encoding: str
+    separator: str
+    spaced: bool
+    newline: str
+    header_line: int
+    columns: dict[str, int]
+    width: int
+
+
+def not_whole(place: Place, column: str, value: str) -> ConfigError:
+    return ConfigError(place, f"{column} '{value}' is not a whole number", "Write it in digits alone.")
+
+
+def too_many_cells(place: Place) -> ConfigError:
+    remedy = "Put double quotes around any cell that holds a comma."
+    return ConfigError(place, "the line has more cells than the header", remedy)
+
+
+class Table:
+    def __init__(self, root: Path, name: str, needs: Sequence[str]) -> None:
+        """`needs` are the columns without which the table means nothing."""
+        self.path, self.name, self.needs = root / name, name, needs
+
+    def __iter__(self) -> Iterator[Row]:
+        if not (layout := self.layout()):
+            return
+        with self.path.open(encoding=layout.encoding, errors="replace", newline="") as file:
+            text = unicodedata.normalize("NFC", file.read())
+        lines = islice(io.StringIO(text, newline=""), layout.header_line, None)
+        records = csv.reader(lines, delimiter=layout.separator, skipinitialspace=layout.spaced, strict=True)
+        line = layout.header_line + 1
+        try:
+            for cells in records:
+                if len(cells) > layout.width and "".join(cells[layout.width :]).strip():
+                    raise too_many_cells(Place(self.name, line))
+                if "".join(cells).strip():
+                    yield Row(self.name, line, layout.columns, cells)
+                line = layout.header_line + records.line_num + 1
+        except csv.Error:
+            remedy = 'Close the quotes at the end of the cell, and write a quote inside it as "".'
+            raise ConfigError(Place(self.name, line), "a quotation mark is out of place", remedy) from None
+
+    def layout(self) -> Layout | None:
+        """None if the table is missing or empty."""
+        if not self.path.is_file():
+            return None
+        encoding = encoding_of(telling_block(self.path), Profile().encodings)
+        with self.path.open(encoding=encoding, errors="replace", newline="") as file:
+            top = list(islice(iter(lambda: file.readline(limits.MIB), ""), 4 * _TOP_LINES))
+        text = "".join(top).removeprefix("\ufeff")
+        if not text.strip():
+            return None
+        dialect = dialect_of(text)
+        lines = [_names(line, dialect.separator) for line in top[:_TOP_LINES]]
+        number, names = max(enumerate(lines, 1), key=lambda line: sum(name in line[1] for name in self.needs))
+        for name in self.needs:
+            if name not in names:
+                close = (
+                    suggest(name, names, "Add it to the header.")
+                    .replace("Did you mean", "Rename")
+                    .replace("?", ".")
+                )
+                raise ConfigError(Place(self.name, number), f"there is no column '{name}'", close)
+        newline = top[number - 1][len(top[number - 1].rstrip("\r\n")) :] or "\n"
+        columns = {name: index for index, name in enumerate(names)}
+        return Layout(encoding, dialect.separator, dialect.spaced, newline, number, columns, len(names))
+
+    def append(self, header: Sequence[str], rows: Iterable[Mapping[str, str]]) -> None:
+        with self.appending(header) as (file, layout):
+            writer = csv.writer(file, delimiter=layout.separator, lineterminator=layout.newline)
+            for row in rows:
+                self.check_columns(layout, [name for name, value in row.items() if value])
+                cells = {layout.columns[name]: value for name, value in row.items() if value}
+                writer.writerow([cells.get(index, "") for index in range(layout.width)])
+
+    def update(self, changes: Mapping[int, Mapping[str, str]]) -> None:
+        """Sets cells in the rows that start on these lines."""
+        if not changes or not (layout := self.layout()):
+            return
+        with self.path.open(encoding=layout.encoding, errors="surrogateescape", newline="") as file:
+            lines = file.readlines()
+        for number in sorted(changes, reverse=True):
+            self.check_columns(layout, changes[number])
+            records = csv.reader(
+                lines[number - 1 :], delimiter=layout.separator, skipinitialspace=layout.spaced
+            )
+            cells = next(records)
+            cells += [""] * (layout.width - len(cells))
+            for name, value in changes[number].items():
+                cells[layout.columns[name]] = value
+            line = io.StringIO()
+            csv.writer(line, delimiter=layout.separator, lineterminator=layout.newline).writerow(cells)
+            lines[number - 1 : number - 1 + records.line_num] = [line.getvalue()]
+        with replacing(self.path) as draft:
+            draft.write_text("".join(lines), layout.encoding, "surrogateescape", newline="")
+
+    def check_columns(self, layout: Layout, names: Iterable[str]) -> None:
+        if missing := [name for name in names if name not in layout.columns]:
+            place = Place(self.name, layout.header_line)
+            raise ConfigError(place, f"there is no column '{missing[0]}'", "Add it to the header.")
+
+    @contextmanager
+    def appending(self, header: Sequence[str]) -> Iterator[tuple[TextIO, Layout]]:
+        """A copy to write lines to, which takes the table's place if all goes well."""
+        with replacing(self.path) as draft:
+            if self.layout():
+                shutil.copyfile(self.path, draft)
+            else:
+                draft.write_text(",".join(header) + "\n", encoding="utf-8")
+            layout = Table(draft.parent, draft.name, self.needs).layout()
+            assert layout is not None
+            try:
+                with draft.open(
+                    "a", encoding="utf-8" if _is_ascii(draft) else layout.encoding, newline=""
+                ) as file:
+                    file.write("" if _ends_a_line(draft) else layout.newline)
+                    yield file, layout
+            except UnicodeEncodeError as error:
+                problem = f"its encoding cannot hold '{error.object[error.start]}'"
+                raise ConfigError(Place(self.name), problem, "Save it as UTF-8.") from None
+
+
+def _names(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True), [])
+    return [re.sub(r"[\s_]+", "-", cell.strip().lower()) for cell in cells]
+
+
+def _is_ascii(path: Path) -> bool:
+    block = telling_block(path)
+    return block.isascii() and b"\x00" not in block
+
+
+def _ends_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(-2, os.SEEK_END)
+        return file.read().rstrip(b"\x00").endswith((b"\n", b"\r"))
