@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from headwater.api.demo import demo
-    from headwater.api.files import read
+    from headwater.api.files import read_file
     from headwater.api.init import init
     from headwater.api.workspace import Workspace
     from headwater.model.errors import ConfigError, HeadwaterError, UnreadableError, UsageError
@@ -18,10 +18,10 @@ __all__ = [
     "Workspace",
     "demo",
     "init",
-    "read",
+    "read_file",
 ]
 
-_HOMES = {"Workspace": "api.workspace", "demo": "api.demo", "init": "api.init", "read": "api.files"}
+_HOMES = {"Workspace": "api.workspace", "demo": "api.demo", "init": "api.init", "read_file": "api.files"}
 
 
 def __getattr__(name: str) -> object:

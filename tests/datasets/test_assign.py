@@ -72,3 +72,11 @@ def test_datasets_with_no_range_never_share_a_number(site):
     site.resource("reference,name\na,x\nb,x\n", datasets="places;trees")
     numbers = [site.api.assign(name).lookups["entity"].to_list() for name in ("places", "trees")]
     assert numbers == [[1, 2], [3, 4]]
+
+
+def test_an_entry_with_an_invalid_organisation_is_counted_and_not_numbered(site):
+    site.declare("fields: {reference: text, name: text, organisation: text}")
+    site.resource("reference,name,organisation\n,x,\na,x,nobody\nb,x,\n")
+    assignment = site.api.assign("places")
+    assert assignment.lookups["reference"].to_list() == ["b"]
+    assert (assignment.without_reference, assignment.without_organisation) == (1, 1)

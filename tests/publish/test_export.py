@@ -59,3 +59,13 @@ def test_failed_export_leaves_the_old_file(damaged, tmp_path, extension):
     with pytest.raises(Exception, match=r"(?i)parquet|damaged"):
         damaged.api.export("places", old)
     assert {path: path.read_text() for path in tmp_path.iterdir()} == {old: "old"}
+
+
+def test_export_from_spoilt_tables_is_a_message(site):
+    site.declare("fields: {reference: text}")
+    site.resource("reference\n1\n")
+    site.api.build()
+    for path in site.root.glob(".headwater/tables/**/*.parquet"):
+        path.write_bytes(b"spoilt")
+    with pytest.raises(headwater.HeadwaterError):
+        site.api.export("places", site.root / "out.csv")

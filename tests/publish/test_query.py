@@ -144,3 +144,8 @@ def test_long_query_is_stopped(built):
 )
 def test_results_of_other_types(built, value):
     assert built.api.query(f"select {value} from places limit 1").shape == (1, 1)
+
+
+@pytest.mark.parametrize("value", ["interval 1 day", "seen - seen", "age(opened, opened)"])
+def test_result_may_be_an_interval(built, value):
+    assert built.api.query(f"select {value} from places limit 1").shape == (1, 1)

@@ -1,6 +1,6 @@
 import pytest
 
-from headwater.api.files import read as read_file
+from headwater import read_file
 from tests.read.samples import PLACES, encoded
 
 

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from headwater.read import lines as batching
-from tests.read.samples import CSV, EVERY, MAPS, POINTS, ROWS, by_gdal, encoded, near, zipped
+from tests.read.samples import CSV, EVERY, HEADER, MAPS, POINTS, ROWS, by_gdal, encoded, near, zipped
 
 WRAPPINGS = {
     "bare": lambda name, content: content,
@@ -47,3 +47,12 @@ def test_members_not_read_are_named(places):
 
 def test_gzip_of_several_parts(read):
     assert read(gzip.compress(CSV) + gzip.compress(b"9,x\n"))["reference"].to_list() == ["007", "8", "9"]
+
+
+@pytest.mark.parametrize(
+    "members",
+    [{"datapackage.json": '{"name":"x"}', "data.csv": CSV}, {"readme.txt": "About", "data.txt": CSV}],
+    ids=["datapackage", "readme"],
+)
+def test_zip_gives_its_data_and_not_its_notes(lines, members):
+    assert lines(zipped(members)) == [HEADER, *ROWS]

@@ -1,12 +1,17 @@
 import csv
 import io
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headwater.read import lines as batching
-from tests.read.samples import HEADER
+from tests.read.samples import (
+    CSV,
+    HEADER,
+)
 
 
 def written(rows, **dialect):
@@ -117,3 +122,25 @@ def test_any_text_is_split_as_the_csv_module_splits_it(lines, monkeypatch, batch
     text = f"x,y,z\n{body}a\n"
     wanted = padded(list(csv.reader(io.StringIO(text, newline=""))))
     assert lines(text, separator=",", encoding="utf-8")[1:] == wanted
+
+
+def test_read_is_still_the_function_once_it_has_been_used(site):
+    script = "import headwater, sys; headwater.read_file(sys.argv[1]); headwater.read_file(sys.argv[1])"
+    result = subprocess.run([sys.executable, "-c", script, site.write("a.csv", CSV)], capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_byte_order_mark(lines, encoding):
+    text = "reference,name\r\n1,St Mary’s Café – £5\r\n2,Ünal\r\n"
+    assert lines(text.encode(encoding)) == [HEADER, ["1", "St Mary’s Café – £5"], ["2", "Ünal"]]
+
+
+@pytest.mark.parametrize("text", ["sep=;\nreference;name\n1;a\n", "\nreference,name\n1,a\n"])
+def test_sep_line_or_blank_line_is_not_the_header(lines, text):
+    assert lines(text) == [HEADER, ["1", "a"]]
+
+
+@pytest.mark.parametrize("name", ["a;b", "Mill|Old"])
+def test_single_column_is_not_split_on_a_mark_in_one_value(lines, name):
+    assert lines(f"name\n{name}\nBarn\nShed\n") == [["name"], [name], ["Barn"], ["Shed"]]

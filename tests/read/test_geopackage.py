@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 import headwater
-from tests.read.samples import by_gdal, columns, near
+from tests.read.samples import MAPS, by_gdal, columns, near
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +45,8 @@ def test_declared_crs_is_used(places):
         "a.gpkg"
     ]
     assert near(places.check(file).entries["geometry"][0], "POINT (9 0)")
+
+
+def test_unknown_layer_lists_those_there_are(read):
+    with pytest.raises(headwater.UnreadableError, match=r"lakes.*places"):
+        read(MAPS["a.gpkg"](), layer="lakes")

@@ -3,6 +3,7 @@ import math
 import pytest
 import shapely
 
+import headwater
 from tests.read.samples import gml, gml_member, gml_point, near
 
 POINT = gml_point("1 2")
@@ -66,3 +67,30 @@ def test_declared_encoding_is_used(read):
 def test_empty_collection_has_no_entries(places):
     checked = places.check(gml(attributes='numberReturned="0"'))
     assert (checked.entries.height, checked.problem) == (0, None)
+
+
+LONG_GML = gml(*(gml_member(gml_point("1 2"), key=f"p{n}", reference=n, name=f"n{n}") for n in range(2000)))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LONG_GML[:-5000],
+        LONG_GML.replace("n1000", "A & B"),
+        LONG_GML.replace("n1000", "a&nbsp;b"),
+    ],
+    ids=["cut off", "bare ampersand", "unknown entity"],
+)
+def test_malformed_gml_is_not_taken_for_an_empty_collection(read, content):
+    with pytest.raises(headwater.UnreadableError):
+        read(content)
+
+
+def test_one_bad_gml_geometry_does_not_lose_the_features_after_it(places):
+    start = 'p1000"><x:geom><gml:Point srsName="EPSG:4326"><gml:pos>'
+    checked = places.check(LONG_GML.replace(start + "1 2", start + "x"))
+    assert (checked.entries.height, checked.issue_counts["unreadable feature", None]) == (1999, 1)
+
+
+def test_gml_that_says_utf_8_and_is_not_is_read_as_it_is(read):
+    assert read(LONG_GML.replace("n1000", "Café crème").encode("cp1252"))["name"][1000] == "Café crème"

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import headwater
-from headwater.api.files import read as read_file
+from headwater import read_file
 from tests.read.samples import (
     CSV,
     MAPS,

@@ -3,7 +3,18 @@ import json
 import pytest
 
 import headwater
-from tests.read.samples import HEADER, HOLE, RECORDS, ROWS, SQUARE, esri, feature, geojson, near
+from tests.read.samples import (
+    HEADER,
+    HOLE,
+    MAPS,
+    RECORDS,
+    ROWS,
+    SQUARE,
+    esri,
+    feature,
+    geojson,
+    near,
+)
 
 HOLED = "MULTIPOLYGON (((0 0,4 0,4 4,0 4,0 0),(1 1,1 2,2 2,2 1,1 1)))"
 FORMS = {
@@ -135,3 +146,32 @@ def test_esri_own_code_for_web_mercator(places):
     assert near(
         places.check(esri([located], wkid=102100, reference="String")).entries["geometry"][0], "POINT (1 0)"
     )
+
+
+@pytest.mark.parametrize(
+    "document",
+    [{"error": None, "results": RECORDS}, {"columns": HEADER, "data": RECORDS}],
+    ids=["envelope with no error", "columns and objects"],
+)
+def test_json_forms(lines, document):
+    assert lines(json.dumps(document)) == [HEADER, *ROWS]
+
+
+def test_envelope_around_no_records_has_no_rows(read):
+    assert read('{"count":0,"results":[]}').is_empty()
+
+
+def test_json_lines_with_a_long_first_line(read):
+    assert read(json.dumps({"a": "x" * 70_000}) + '\n{"a":"y"}\n').height == 2
+
+
+def test_esri_reply_that_is_only_the_first_page_is_an_issue(places):
+    whole = MAPS["esri.json"]()
+    partial = whole[:-1] + ',"exceededTransferLimit":true}'
+    assert places.check(partial).issues.height > places.check(whole).issues.height
+
+
+def test_esri_curved_outline_is_not_silently_blank(read):
+    curved = {"curveRings": [[[0, 0], {"c": [[2, 0], [1, 1]]}, [0, 0]]]}
+    with pytest.raises(headwater.UnreadableError, match="returnTrueCurves=false"):
+        read(esri([{"attributes": {"name": "x"}, "geometry": curved}], "Polygon", name="String"))

@@ -1,4 +1,6 @@
-from tests.read.samples import kml, near, placemark, zipped
+import pytest
+
+from tests.read.samples import MAPS, kml, near, placemark, zipped
 
 
 def folder(name, body):
@@ -47,3 +49,10 @@ def test_polygon_with_heights(places):
 
 def test_kmz_with_images(read):
     assert read(zipped({"files/icon.png": b"\x89PNG", "doc.kml": LAYERS})).equals(read(LAYERS))
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("a.kml", "windows-1252"), ("a.gml", "UTF-16")])
+def test_xml_in_the_encoding_that_it_declares(read, name, encoding):
+    assert (
+        read(MAPS[name]().replace("UTF-8", encoding).encode(encoding)).rename(str.lower)["name"][0] == "Café"
+    )

@@ -1,7 +1,7 @@
 import pytest
 
 import headwater
-from headwater.api.files import read as read_file
+from headwater import read_file
 from tests.read.samples import by_gdal, columns, near, zipped
 
 UTM = {"a": columns([{"reference": "1"}], ["POINT (500000 0)"])}

@@ -1,6 +1,7 @@
 import gzip
 import random
 
+import pyarrow as pa
 import pytest
 
 import headwater
@@ -10,6 +11,7 @@ from tests.read.samples import (
     CSV,
     EVERY,
     MAPS,
+    as_parquet,
     by_gdal,
     columns,
     encoded,
@@ -127,3 +129,37 @@ def test_odd_json_does_not_stop_a_build(places, text):
     places.resource(text)
     places.resource(CSV)
     assert places.api.build()[0].entries == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "cut"),
+    [("a.shp", "a.dbf"), ("a.tab", "a.dat"), ("a.tab", "a.map"), ("a.mif", "a.mid"), ("a.mif", "a.mif")],
+)
+def test_cut_off_part_of_a_zipped_map_is_refused(read, name, cut):
+    files = by_gdal(
+        name, layers={"a": columns([{"name": str(n)} for n in range(100)], ["POINT (1 2)"] * 100)}
+    )
+    with pytest.raises(headwater.UnreadableError):
+        read(zipped(files | {cut: files[cut][: len(files[cut]) // 2]}))
+
+
+@pytest.mark.parametrize(
+    "content",
+    ['{"columns":2,"data":[]}', as_parquet(pa.table({"geom": ["POINT (1 2)"]}))],
+    ids=["columns that are no list", "geoparquet with text for wkb"],
+)
+def test_odd_file_does_not_stop_a_build(places, content):
+    places.resource(content)
+    places.resource(CSV)
+    assert places.api.build()[0].entries >= 2
+
+
+def test_check_of_an_unreadable_file_always_gives_the_cause(places):
+    for _ in range(50):
+        with pytest.raises(headwater.UnreadableError, match="PDF"):
+            places.check("%PDF-1.7")
+
+
+def test_check_command_names_the_cause(places):
+    result = places.run("check", places.write("a.pdf", "%PDF-1.7"), "--dataset", "places")
+    assert (result.returncode, result.stdout, "PDF" in result.stderr) == (1, "", True)

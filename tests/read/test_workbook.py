@@ -5,7 +5,7 @@ from datetime import date, datetime, time
 import pytest
 import xlsxwriter
 
-from headwater.api.files import read as read_file
+from headwater import read_file
 from tests.read.samples import HEADER, ROWS, ods, xlsx, zipped
 
 

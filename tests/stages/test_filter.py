@@ -44,3 +44,9 @@ def test_a_scoped_filter_replaces_only_the_general_one_for_its_field(site):
         {"field": "Site Type", "pattern": "open", "endpoint": ENDPOINT},
     )
     assert built(site, "SELECT reference FROM places ORDER BY 1") == [("a",), ("c",)]
+
+
+def test_a_filter_matches_as_python_does(site):
+    declare(site)
+    site.rules("filter", {"field": "name", "pattern": r"\w+$"})
+    assert values(site.check("reference,name\na,m²\nb,m m\n"), "reference") == ["a"]

@@ -35,3 +35,9 @@ def test_a_last_row_whose_name_starts_with_total_is_data(site):
     declare(site, "size: integer")
     checked = site.check("reference,name,size\na,Mill,1\nb,Barn,2\nc,Total Garage,3\n")
     assert values(checked, "reference") == ["a", "b", "c"]
+
+
+def test_a_first_line_that_names_a_field_stays_the_header(site):
+    declare(site)
+    checked = site.check("reference,other,another\na,name,notes\nb,x,y\n")
+    assert values(checked, "reference") == ["a", "b"]

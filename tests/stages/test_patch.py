@@ -67,7 +67,7 @@ def test_general_rows_come_first_then_scoped_then_those_for_every_field(site):
     ]
 
 
-FEW = ["a", "B", "ab", "a\nb", "É1", "٣", "ſ", "x\u0301", "a\x1cb", "a b", "1-a", "a<", "&"]
+FEW = ["a", "B", "ab", "a\nb", "É1", "٣", "ſ", "x\u0301", "a\x1cb", "a b", "1-a", "a<", "&", "²", "İ", "ı"]
 MANY = FEW + ["".join(letters) for letters in itertools.product("aB1é-_", repeat=4)]
 PIECES = [
     *("a", "b", "i", "s", "É", ".", ".*", "$", "|", r"\w", r"\w+", r"\W", r"\d", r"\s", r"\b", r"\Z", "[^a]"),
@@ -96,3 +96,12 @@ def assert_patched_as_python_would(site, patterns, cells):
 )
 def test_patterns_mean_what_they_mean_in_python(site, cells, patterns):
     assert_patched_as_python_would(site, PIECES + patterns, cells)
+
+
+@pytest.mark.parametrize(("pattern", "cell"), [(r"\w", "²"), (r"m\w$", "m²"), ("i", "İ"), ("[a-z]+", "ı")])
+def test_a_patch_matches_as_python_does_among_many_values(site, pattern, cell):
+    assert re.match(pattern, cell, re.IGNORECASE)
+    declare(site)
+    site.rules("patch", {"field": "name", "pattern": pattern, "value": "X"})
+    rows = [("reference", "name"), ("r", cell), *(("r", f"#{n}") for n in range(600))]
+    assert values(site.check(as_csv(rows)), "name")[0] == "X"

@@ -39,3 +39,9 @@ def test_general_and_scoped_rows_all_apply(site):
     scopes = {"a": {}, "b": {"endpoint": ENDPOINT}, "c": {"resource": own}, "d": {"resource": "f" * 64}}
     site.rules("skip", *({"pattern": pattern} | scope for pattern, scope in scopes.items()))
     assert built(site, "SELECT reference FROM places") == [("d",)]
+
+
+def test_a_rule_table_of_one_column_may_hold_a_bar(site):
+    declare(site)
+    site.write("pipeline/places/skip.csv", "pattern\na|c\n")
+    assert values(site.check("reference,name\na,x\nb,x\nc,x\n"), "reference") == ["b"]

@@ -8,9 +8,9 @@ DATATYPES = [
     *("point", "multipolygon", "geometry", "curie", "hash", "json", "pattern"),
 ]
 FRAGMENTS = [*"0123456789-+.,:/ eETZ()]{}£٣²", "99999", "2024", "Mar", "POINT (", "POLYGON ((", "inf", "nan"]
-CELLS = st.text(st.characters(exclude_categories=["Cs", "Cc"], exclude_characters="[")) | st.lists(
-    st.sampled_from(FRAGMENTS)
-).map("".join)
+CELLS = st.text(st.characters(exclude_categories=["Cs", "Cc"])) | st.lists(st.sampled_from(FRAGMENTS)).map(
+    "".join
+)
 AWKWARD = [
     *("1e999", "1e-999", "9" * 60, "0." + "1" * 60, "٣", "²", "9999-12-31T23:59:59-12:00", "9999999999999"),
     *(
@@ -20,7 +20,7 @@ AWKWARD = [
         "POINT (1e308 1e308)",
         "POLYGON ((0 52,0 52,0 52,0 52))",
     ),
-    *("POLYGON ((0 52,1 52,nan 53,0 52))", "GEOMETRYCOLLECTION (POINT EMPTY)"),
+    *("POLYGON ((0 52,1 52,nan 53,0 52))", "GEOMETRYCOLLECTION (POINT EMPTY)", "POLYGON ((0 52,1 52))"),
     *(
         "CIRCULARSTRING (0 52,1 53,2 52)",
         "POINT M (0 52 3)",

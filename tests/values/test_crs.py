@@ -95,3 +95,15 @@ def test_declared_bounds_may_cross_the_antimeridian(site):
     table = kept(wkt(178, -18), wkt(-179, -17)) | refused("WGS84 out of bounds", wkt(0, -18))
     table[wkt(-18, 178)] = (wkt(178, -18), "WGS84 flipped")
     assert harmonised(site, "point", table, "bounds: [176, -21, -178, -12]") == table
+
+
+def test_an_srid_is_a_declared_crs(site):
+    cells = ["SRID=3857;POINT (1113194.9079327357 0)", "SRID=27700;POINT (530624.974 178388.464)"]
+    found = list(harmonised(site, "point", cells).values())
+    assert all(isinstance(value, str) for value in found), found
+    assert [shapely.from_wkt(value).x for value in found] == pytest.approx([10, -0.119926], abs=1e-6)
+
+
+def test_metres_with_an_srid_are_not_taken_for_degrees(site):
+    cell = "SRID=3857;POINT (100 50)"
+    assert harmonised(site, "point", [cell])[cell] != "POINT (100 50)"

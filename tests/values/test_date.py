@@ -119,3 +119,8 @@ def test_every_spelling_of_a_day_gives_that_day(site, days):
     epochs = {(day - date(1970, 1, 1)).days * 86_400: str(day) for day in days if day.year > 1973}
     table |= {str(seconds * unit): day for seconds, day in epochs.items() for unit in (1, 1000)}
     assert harmonised(site, "date", table, ENGLAND) == table
+
+
+def test_the_third_form_of_http_date_is_read(site):
+    table = {"Thu Mar 23 10:20:30 2017": "2017-03-23"}
+    assert harmonised(site, "date", table, ENGLAND) == table

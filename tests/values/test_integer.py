@@ -1,3 +1,5 @@
+import pytest
+
 from tests.values.cells import ENGLAND, both_profiles, harmonised, kept, refused
 
 
@@ -34,3 +36,14 @@ def test_only_england_refuses_negatives(site):
 def test_a_declared_range_includes_its_ends(site):
     table = kept("1", "10") | refused("too small", "0") | refused("too large", "11")
     assert harmonised(site, "{type: integer, minimum: 1, maximum: 10}", table) == table
+
+
+@pytest.mark.parametrize("name", ["value", "field"])
+def test_a_number_may_have_any_name(site, name):
+    site.declare(f"fields: {{reference: text, {name}: integer}}")
+    assert site.check(f"reference,{name}\na,1\n").entries[name].to_list() == ["1"]
+
+
+def test_one_bad_cell_does_not_change_englands_integers(site):
+    table = {"3,514": "3514", "12.000": "12"} | refused("invalid integer", "0,5")
+    assert harmonised(site, "integer", table, ENGLAND, separator=";") == table

@@ -57,3 +57,16 @@ def test_a_collection_is_reduced_to_its_polygons(site):
 def test_the_base_profile_keeps_every_vertex(site):
     table = kept("MULTIPOLYGON (((151 -34,151.5 -34,152 -34,152.123456789012 -33,151 -34)))")
     assert harmonised(site, "multipolygon", table) == table
+
+
+def test_a_ring_of_two_vertices_is_reported_and_spares_the_rest(site):
+    table = refused("invalid geometry - not fixable", "POLYGON ((0 52,1 52,0 52))")
+    assert harmonised(site, "multipolygon", table, ENGLAND) == table
+
+
+def test_a_hole_of_two_vertices_does_not_lose_its_polygon(site):
+    cell = "POLYGON ((0 52,1 52,1 53,0 52),(0.5 52.1,0.6 52.1,0.5 52.1))"
+    found = shapes(site, "multipolygon", [cell], ENGLAND)[cell]
+    assert found is not None
+    assert found[1] == "invalid geometry - fixed"
+    assert shapely.from_wkt(found[0]).equals(shapely.from_wkt("POLYGON ((0 52,1 52,1 53,0 52))"))

@@ -7,3 +7,7 @@ def test_a_pattern_is_a_python_regular_expression(site, profile):
         "invalid pattern", "(", "[a", "*a", "a{2,1}"
     )
     assert harmonised(site, "pattern", table, profile) == table
+
+
+def test_a_pattern_that_python_warns_about_is_kept_quietly(site):
+    assert harmonised(site, "pattern", ["[[a]"]) == kept("[[a]")

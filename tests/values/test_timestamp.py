@@ -28,3 +28,11 @@ def test_an_offset_gives_utc_and_a_local_time_stays_local(site, profile):
 def test_the_base_profile_keeps_any_moment(site, moments):
     found = harmonised(site, "timestamp", [moment.isoformat() for moment in moments])
     assert set(map(datetime.fromisoformat, found.values())) == set(moments)
+
+
+def test_a_timestamp_past_the_year_9999_does_not_break_the_table(site):
+    site.declare("fields: {reference: text, seen: timestamp}")
+    site.resource("reference,seen\na,9999-12-31T23:59:59-05:00\nb,2024-01-01T00:00:00Z\n")
+    site.api.assign("places")
+    site.api.build()
+    assert site.rows("SELECT count(*) FROM places WHERE seen < '2025-01-01'") == [(1,)]

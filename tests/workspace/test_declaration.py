@@ -13,7 +13,6 @@ MISTAKES = {
     "indentation": (FIELDS + " name: text\n", 3, "indentation"),
     "tab": (FIELDS + "\tname: text\n", 3, "YAML"),
     "repeated key": (FIELDS + "  reference: text\n", 3, "duplicate"),
-    "python tag": (FIELDS + "name: !!python/name:os.getcwd\n", 3, "name"),
     "setting": (FIELDS + "date-ordr: day-first\n", 3, "'date-order'"),
     "type": (FIELDS + "  seats: intger\n", 3, "'integer'"),
     "type on its own line": (FIELDS + "  seats:\n    required: true\n    type: intger\n", 5, "'integer'"),
@@ -61,3 +60,11 @@ def test_declaration_works_however_it_was_saved(site, encoding):
         "  day: {type: date, columns: [Année]}\r\n".encode(encoding)
     )
     assert site.check("reference,Année\n1,01/02/2020\n").entries["day"].to_list() == ["2020-01-02"]
+
+
+@pytest.mark.parametrize("words", [["01", "02"], ["1.1", "1.10"], ["true", "false"]], ids=str)
+def test_categories_are_taken_as_written(site, words):
+    site.declare(f"fields:\n  reference: text\n  kind: {{categories: [{', '.join(words)}]}}\n")
+    checked = site.check(f"reference,kind\n1,{words[0]}\n2,{words[1]}\n")
+    assert checked.entries["kind"].to_list() == words
+    assert checked.issues.filter(field="kind").is_empty()

@@ -37,3 +37,28 @@ def test_folder_that_is_no_workspace(tmp_path):
     with pytest.raises(headwater.UsageError, match="headwater init"):
         headwater.Workspace(tmp_path)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        (
+            "datasets/places.yaml",
+            "fields:\n  reference: text\n  n: {minimum: 9, maximum: 1}\n",
+            3,
+        ),
+        ("datasets/places.yaml", "fields:\n  reference: text\nentities: [9, 1]\n", 3),
+        ("pipeline/places/lookup.csv", 'reference,entity\n"a\nb",1\n2,x\n', 4),
+        ("headwater.toml", "\nprofile = 'englnd'\n", 2),
+        ("headwater.toml", "\ntables = 'nonsense:///tables'\n", 2),
+        ("headwater.toml", "\ncatalogue = 'nonsense:///catalogue'\n", 2),
+    ],
+)
+def test_mistake_is_blamed_on_the_right_file_and_line(mistake, name, text, line):
+    assert mistake(name, text)[0] == line
+
+
+@pytest.mark.parametrize("text", ["\nnull-pattern = '('\n", "\nencodings = ['klingon']\n"])
+def test_a_profile_value_that_cannot_work(places, mistake, text):
+    places.write("headwater.toml", "profile = 'ours'")
+    assert mistake("profiles/ours.toml", text)[0] == 2

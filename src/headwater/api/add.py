@@ -98,7 +98,7 @@ class Arrival:
             )
         return found[0]
 
-    def check(self, executor: Executor, progress: Progress) -> Check:
+    def check(self, limit: int | None, executor: Executor, progress: Progress) -> Check:
         """A file that the collection has already is checked under the rules and dates that it has there."""
         known = self.known or Resource(self.hash, "", start_date=self.workspace.today.isoformat())
         sourced = {source.organisation: None for source in self.collection.sources.get(self.endpoint, [])}
@@ -112,7 +112,7 @@ class Arrival:
             start_date=known.start_date,
         )
         try:
-            return check(self.plan, resource, executor, progress)
+            return check(self.plan, resource, limit, executor, progress)
         except UnreadableError as error:
             raise UnreadableError(f"{self.path.name} cannot be read: {error}") from None
 

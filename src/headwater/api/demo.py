@@ -137,7 +137,8 @@ def _publish(folder: Path) -> Iterator[tuple[str, Path, tuple[int, int, int]]]:
 
 def _tidy_csv(path: Path, trees: list[_Tree]) -> Path:
     rows = [
-        f"T{t.number:03},{t.species},{t.street},{t.height},{t.planted},{'yes' if t.protected else 'no'},{t.east},{t.north}\n"
+        f"T{t.number:03},{t.species},{t.street},{t.height},{t.planted},"
+        f"{'yes' if t.protected else 'no'},{t.east},{t.north}\n"
         for t in trees
     ]
     path.write_text(

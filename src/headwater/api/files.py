@@ -24,11 +24,11 @@ def local_file(file: str | PathLike[str]) -> Path:
 
 
 def read_lines(
-    file: str | PathLike[str], noticed: Callable[[Note], None], **convert: str | None
+    file: str | PathLike[str], noticed: Callable[[Note], None], **convert: str | int | None
 ) -> Iterator[pl.Series]:
     """Batches of lines, each line a list of cells. `convert` takes the columns of convert.csv."""
     path = local_file(file)
-    reading = Reading(conversion({name: value for name, value in convert.items() if value}))
+    reading = Reading(conversion({name: str(value) for name, value in convert.items() if value}))
     try:
         yield from open_file(path, reading)
     except UnreadableError as error:
@@ -42,14 +42,15 @@ def _warn(note: Note) -> None:
         warnings.warn(f"line {note.line}: {note.issue_type} {note.value}".strip(), stacklevel=4)
 
 
-def read(file: str | PathLike[str], **convert: str | None) -> pl.DataFrame:
+def read_file(file: str | PathLike[str], **convert: str | int | None) -> pl.DataFrame:
     """Any supported file as text, values as found, with its first line for column names.
 
     `format`, `encoding`, `separator`, `sheet`, `layer` and `member` override what is detected.
     """
-    if not (batches := list(read_lines(file, _warn, **convert))):
+    if not (batches := [lines for lines in read_lines(file, _warn, **convert) if len(lines)]):
         return pl.DataFrame()
-    frame = as_columns(pl.concat(batches))
+    lines = pl.concat(batches)
+    frame = as_columns(lines[(lines.head(100).list.join("") != "").arg_max() :])
     names: list[str] = []
     for position, name in enumerate(frame.row(0), 1):
         names.append(name if name and name not in names else f"{name or 'column'}_{position}")

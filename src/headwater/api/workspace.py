@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from headwater.datasets.why import Explanation
     from headwater.model.built import Summary
 
+_PREVIEW = 100
+
 PathName = str | PathLike[str]
 
 
@@ -75,16 +77,21 @@ class Workspace:
         return explain(self._open()[1], entity, field)
 
     def check(
-        self, file: PathName, dataset: str, *, organisation: str | None = None, endpoint: str | None = None
+        self,
+        file: PathName,
+        dataset: str,
+        *,
+        organisation: str | None = None,
+        endpoint: str | None = None,
+        limit: int | None = None,
     ) -> "Check":
-        """The entries and issues that a file would give. Nothing is stored."""
+        """The entries and issues that a file would give, or the first `limit` of each. Nothing is stored."""
         from headwater.api.add import Arrival
         from headwater.datasets.build import local_executor
 
+        arrival = Arrival(*self._open(), file, dataset, organisation, endpoint)
         with local_executor(self._executor) as executor:
-            return Arrival(*self._open(), file, dataset, organisation, endpoint).check(
-                executor, self._progress
-            )
+            return arrival.check(limit, executor, self._progress)
 
     def add(
         self,
@@ -103,7 +110,7 @@ class Workspace:
 
         arrival = Arrival(*self._open(), file, dataset, organisation)
         with local_executor(self._executor) as executor:
-            checked = arrival.check(executor, self._progress)
+            checked = arrival.check(_PREVIEW, executor, self._progress)
         return add(arrival, checked, (licence, attribution, documentation_url), confirm, self._clock())
 
     def assign(

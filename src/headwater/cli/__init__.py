@@ -1,5 +1,6 @@
 """The command line. Data goes to stdout, and progress and messages to stderr."""
 
+import gc
 import os
 import sys
 
@@ -12,6 +13,8 @@ def main() -> None:
     """Exits with 0 for done, 1 for failed, and 2 for wrong usage or configuration."""
     # Nothing here multiplies matrices, and NumPy's threads for that spin while it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Start-up makes a million lasting objects, and looking among them for cycles took a tenth of a build.
+    gc.set_threshold(200_000, 10, 100)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
@@ -19,3 +22,6 @@ def main() -> None:
     except (HeadwaterError, OSError) as error:
         say(f"Error: {error}", "red")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        # For the same reason, leave them to the system at the end.
+        gc.freeze()

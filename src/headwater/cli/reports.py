@@ -41,13 +41,10 @@ def summary(built: "Summary", *, say_work: bool = True) -> None:
     for file in built.unreadable[:_UNREADABLE_SHOWN]:
         say(f"    {file.resource[:12]} ({', '.join(file.organisations)}): {shortened(file.cause, 160)}")
     if len(built.unreadable) > _UNREADABLE_SHOWN:
-        say(
-            """    … for the rest: headwater query "select resource, cause from resource where cause is not null\""""
-        )
+        say("    … and more, whose causes are in the SQL table `resource`.")
     if unknown := built.issues.get("unknown entity"):
-        say(
-            f"  {counted(unknown, 'entry has', 'entries have')} no entity yet: headwater assign {built.dataset}"
-        )
+        waiting = counted(unknown, "entry has", "entries have")
+        say(f"  {waiting} no entity yet: headwater assign {built.dataset}")
 
 
 def check(checked: "Check", *, every: bool = False) -> None:
@@ -71,24 +68,20 @@ def check(checked: "Check", *, every: bool = False) -> None:
     groups = checked.issues.partition_by("issue_type", "field", maintain_order=True)
     for group in sorted(groups, key=lambda group: SEVERITIES.index(group["severity"][0])):
         issue_type, field, severity = group.select("issue_type", "field", "severity").row(0)
-        where = f" in {field}" if field else ""
-        say(
-            f"{severity}: {issue_type}{where} ({group.height:,}). {describe(issue_type).meaning}",
-            _COLOURS[severity],
-        )
+        count, where = checked.issue_counts[issue_type, field], f" in {field}" if field else ""
+        heading = f"{severity}: {issue_type}{where} ({count:,})."
+        say(f"{heading} {describe(issue_type).meaning}", _COLOURS[severity])
         shown = group if every else group.head(_EXAMPLES if severity in ("error", "warning") else 1)
         for line, value in shown.select("line_number", "value").iter_rows():
             say("    " + ": ".join(filter(None, [line and f"line {line}", shortened(value or "", 120)])))
-        if group.height > shown.height:
-            say(f"    … and {group.height - shown.height:,} more")
+        if count > shown.height:
+            say(f"    … and {count - shown.height:,} more")
 
 
 def note(noticed: "Note") -> None:
     where = f"line {noticed.line}: " if noticed.line else ""
-    say(
-        f"{where}{noticed.issue_type}: {shortened(noticed.value, 200) or describe(noticed.issue_type).meaning}",
-        "yellow",
-    )
+    detail = shortened(noticed.value, 200) or describe(noticed.issue_type).meaning
+    say(f"{where}{noticed.issue_type}: {detail}", "yellow")
 
 
 def addition(added: "Addition") -> None:

@@ -2,10 +2,10 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import Self
 
-import typer
+import click
 
 # A publisher's text must not be able to move the cursor or recolour the screen.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -17,7 +17,7 @@ def harmless(text: str) -> str:
 
 def say(text: str = "", colour: str | None = None, *, bold: bool = False, out: bool = False) -> None:
     """`out` is for text that is the command's result."""
-    typer.secho(harmless(text), fg=colour, bold=bold, err=not out)
+    click.secho(harmless(text), fg=colour, bold=bold, err=not out)
 
 
 def counted(number: int, one: str, many: str = "") -> str:
@@ -28,7 +28,7 @@ def agreed(question: str, yes: bool) -> bool:
     if yes:
         return True
     if sys.stdin.isatty():
-        return typer.confirm(question, err=True)
+        return click.confirm(question, err=True)
     say("Nothing was written. Run it again with --yes to go ahead.", "yellow")
     return False
 
@@ -43,6 +43,12 @@ class Bars:
     def __call__(self, step: str, done: int, total: int) -> None:
         if sys.stderr.isatty():
             (self._update or self._start())(step, done, total)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
 
     def clear(self) -> None:
         if self._stop:
@@ -72,15 +78,6 @@ class Bars:
             task, description=step, completed=done, total=total, refresh=not done
         )
         return self._update
-
-
-@contextmanager
-def bars() -> Iterator[Bars]:
-    shown = Bars()
-    try:
-        yield shown
-    finally:
-        shown.clear()
 
 
 def shortened(text: str, most: int = 80) -> str:

@@ -12,7 +12,7 @@ from headwater.datasets.build import with_categories
 from headwater.datasets.plan import Plan
 from headwater.datasets.progress import Progress
 from headwater.datasets.steps import Steps
-from headwater.model.columns import ENTITY, ENTRY, SCOPE, raw
+from headwater.model.columns import ENTITY, ENTRY, LINE, SCOPE, raw
 from headwater.model.errors import HeadwaterError
 from headwater.stages.batch import per_entry
 from headwater.store.store import EDITS, Store
@@ -135,7 +135,8 @@ class _Assigner(NamedTuple):
                 first = end + 1
         if count and first + count - 1 > most:
             raise HeadwaterError(
-                f"{dataset.name} needs {count:,} more entities, and its range has {most + 1 - first:,} left. Raise its maximum."
+                f"{dataset.name} needs {count:,} more entities, and its range has {most + 1 - first:,} left. "
+                "Raise its maximum."
             )
         return first
 
@@ -154,7 +155,7 @@ def _used(steps: Steps, least: int, most: int) -> Iterable[int]:
 
 def _unknown(steps: Steps, shares: list[number.Share]) -> pl.DataFrame:
     """The keys of the entries with no entity. A key that cannot be had is null."""
-    batch, resources = number.load(steps.cache, shares, [SCOPE, ENTRY, *_KEYS, raw("organisation")])
+    batch, resources = number.load(steps.cache, shares, [SCOPE, LINE, ENTRY, *_KEYS, raw("organisation")])
     batch = steps.numbering.look_up(batch, resources).filter(pl.col(ENTITY).is_null())
     # A row with no organisation would match every publisher's use of the reference.
     directory = steps.plan.directory

@@ -1,5 +1,6 @@
 """What one file would give, by the very steps of a build, with nothing kept."""
 
+from collections import Counter
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,16 +9,18 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from headwater.datasets import number, resolve, tables
-from headwater.datasets.manifest import Outcome, Tally
+from headwater.datasets.manifest import Tally
 from headwater.datasets.plan import Plan
 from headwater.datasets.progress import Progress
 from headwater.datasets.publish import file_issues
 from headwater.datasets.steps import Steps
-from headwater.model.columns import ENTITY, ENTRY, LINE
+from headwater.model.columns import ENTITY, ENTRY, LINE, SCOPE
 from headwater.model.errors import UnreadableError
 from headwater.model.resource import Resource
 from headwater.stages.batch import Batch
 from headwater.store.folder import Folder
+
+_KIND = ["issue_type", "field"]
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,15 @@ class Check:
 
     # One row an entry, in file order: `entity`, then the published fields, as text.
     entries: pl.DataFrame
+    # The line that each of those is on.
+    line_numbers: pl.Series
     # With the columns of the `issue` table, in line order.
     issues: pl.DataFrame
+    # How many issues there are of each type and field, whatever the limit on those listed.
+    issue_counts: dict[tuple[str, str | None], int]
     # Each column of the file, with its field; None if it has none.
     columns: dict[str, str | None]
     lines: Tally
-    # The line that each entry starts on.
-    line_numbers: pl.Series
 
     @property
     def problem(self) -> str | None:
@@ -46,43 +51,56 @@ class Check:
         )
 
 
-def check(plan: Plan, resource: Resource, executor: Executor, progress: Progress) -> Check:
+class _Issues:
+    """Counts every issue, and keeps the first few of each kind."""
+
+    def __init__(self, limit: int | None) -> None:
+        self.counts: Counter[tuple[str, str | None]] = Counter()
+        self.kept, self._limit = tables.ISSUE.to_frame(), limit
+
+    def add(self, issues: pl.DataFrame) -> None:
+        self.counts.update({(kind, field): n for kind, field, n in issues.group_by(_KIND).len().iter_rows()})
+        self.kept = pl.concat([self.kept, issues])
+        if self._limit is not None:
+            self.kept = self.kept.filter(
+                pl.col("line_number").fill_null(0).rank("ordinal").over(_KIND) <= self._limit
+            )
+
+
+def check(plan: Plan, resource: Resource, limit: int | None, executor: Executor, progress: Progress) -> Check:
+    """`limit` bounds the entries listed, and the issues of each kind, and so the memory used."""
     plan = replace(plan, resources=[resource])
+    fields = [field.name for field in plan.dataset.published]
+    schema = tables.entry_schema(plan.dataset)
+    schema[SCOPE] = pl.UInt32
+    # Entries that are not listed are still compared with each other.
+    compared = [*resolve.IDENTITY, *(rule.field for rule in plan.combines.get(resource.hash, ()))]
+    kept = [LINE, ENTRY, *dict.fromkeys(name for name in compared if name in schema)]
+    listed = [name for name in fields if name not in kept]
+    slim, rest = [schema.to_frame().select(kept)], schema.to_frame().select(listed)
+    issues = _Issues(limit)
     with TemporaryDirectory(prefix="headwater-") as scratch:
         steps = Steps(plan, Folder(Path(scratch).as_uri()), executor, progress)
         steps.harmonise()
         outcome = steps.manifest.outcomes[resource.hash]
         if outcome.unreadable:
             raise UnreadableError(outcome.unreadable)
-        parts = [_numbered(steps, shares) for shares in steps.shares()]
-    schema = tables.entry_schema(plan.dataset)
-    batch = resolve.scoped(
-        pl.concat([schema.to_frame(), *(entries for entries, _ in parts)]), steps.standings
-    )
-    batch = resolve.combine(batch, steps.standings, plan.dataset)
-    issues = [
-        file_issues({resource.hash: outcome}),
-        *(found for _, found in parts),
-        resolve.issues_of(batch, steps.standings),
-    ]
-    return _result(plan, batch, pl.concat(issues), outcome)
+        issues.add(file_issues({resource.hash: outcome}))
+        for shares in steps.shares():
+            batch = steps.numbering.number(*number.load(steps.cache, shares))
+            issues.add(steps.numbering.issues_of(batch, [resource]))
+            entries = tables.conformed(batch.entries, schema)
+            slim.append(entries.select(kept))
+            rest = pl.concat([rest, entries.select(listed)])[:limit]
 
-
-def _numbered(steps: Steps, shares: list[number.Share]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    batch, resources = number.load(steps.cache, shares)
-    batch = steps.numbering.number(batch, resources)
-    return tables.conformed(
-        batch.entries, tables.entry_schema(steps.plan.dataset)
-    ), steps.numbering.issues_of(batch, resources)
-
-
-def _result(plan: Plan, batch: Batch, issues: pl.DataFrame, outcome: Outcome) -> Check:
-    entries = batch.entries.sort(ENTRY, maintain_order=True)
-    fields = pl.col([field.name for field in plan.dataset.published]).replace("", None)
+    batch = resolve.combine(Batch(pl.concat(slim)), steps.standings, plan.dataset)
+    issues.add(resolve.issues_of(batch, steps.standings))
+    entries = batch.entries[:limit].hstack(rest)
     return Check(
-        entries.select(pl.col(ENTITY).alias("entity"), fields),
-        issues.sort("line_number", "field", maintain_order=True),
+        entries.select(pl.col(ENTITY).alias("entity"), pl.col(fields).replace("", None)),
+        entries[LINE].alias("line_number"),
+        issues.kept.sort("line_number", "field", maintain_order=True),
+        dict(issues.counts),
         dict(outcome.columns),
         outcome.tally,
-        entries[LINE].alias("line_number"),
     )

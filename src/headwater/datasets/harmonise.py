@@ -78,7 +78,7 @@ def harmonise_parts(
     hashes = [part.job.resource.hash for part in parts]
     entries, issues = _published(batch, dataset, hashes), batch.all_issues()
     piece = Piece(name, entries.height, int(entries.estimated_size()))
-    cache.write_frame(piece.entries, entries)
+    cache.write_frame(piece.entries, entries, searched=False)
     cache.write_frame(
         piece.issues, issues.with_columns(per_entry(Batch(issues), hashes).alias(RESOURCE)).drop(SCOPE)
     )
@@ -99,16 +99,11 @@ def harmonise_parts(
 
 def origins(mapping: Sequence[Mapped], rules: Rules, dataset: Dataset) -> list[Origin]:
     """For each published field that the resource can give a value."""
-    made = {rule.field: rule for rule in rules.concat}
-    found = {
-        field: Origin(field, field, None, ())
-        for field in [r.field for r in (*rules.default, *rules.default_value)]
-    }
+    made = {rule.field: rule.id for rule in rules.concat}
+    found = {field: Origin(field, field, None, ()) for field in rules.defaulted}
     for field, mapped in winners(mapping).items():
-        concat = made.get(mapped.column)
-        found[field] = Origin(
-            field, field, mapped.column, tuple(filter(None, [concat and concat.id, mapped.rule]))
-        )
+        ids = tuple(filter(None, [made.get(mapped.column), mapped.rule]))
+        found[field] = Origin(field, field, mapped.column, ids)
     for pair in dataset.pairs:
         if (
             (x := found.get(pair.x))

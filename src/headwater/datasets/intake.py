@@ -12,11 +12,11 @@ from msgspec.structs import astuple, replace
 from headwater.datasets.harmonise import Harmonised, Part, harmonise_parts, origins
 from headwater.datasets.manifest import Outcome, Tally
 from headwater.datasets.plan import Job
+from headwater.model import limits
 from headwater.model.dataset import GEOMETRIC, Dataset
 from headwater.model.errors import UnreadableError
 from headwater.model.rules import IGNORE
 from headwater.model.settings import fingerprint
-from headwater.read import lines as read_lines
 from headwater.read.detect import open_file
 from headwater.read.lines import Reading
 from headwater.stages.clean import Lines, clean
@@ -24,6 +24,8 @@ from headwater.stages.header import Header, Mapper, winners
 from headwater.stages.tabulate import Sheet, find_header
 from headwater.store.folder import Folder
 
+# How much of small resources one task harmonises at a time.
+HELD_BYTES = 24 * limits.MIB
 _HEADER_SEARCH = 5000
 
 
@@ -34,14 +36,18 @@ class Split(NamedTuple):
     name: str
 
 
+# By resource.
+Taken = dict[str, tuple[Outcome, list[Split]]]
+
+
 class Intake(NamedTuple):
     dataset: Dataset
     today: date
     cache: Folder
 
-    def take(self, jobs: Sequence[Job]) -> dict[str, tuple[Outcome, list[Split]]]:
+    def take(self, jobs: Sequence[Job]) -> Taken:
         """Reads the resources, and harmonises together those that were not split."""
-        results: dict[str, tuple[Outcome, list[Split]]] = {}
+        results: Taken = {}
         held: list[tuple[Part, pl.Series]] = []
         size = 0.0
         for job in jobs:
@@ -55,7 +61,7 @@ class Intake(NamedTuple):
                 held.append(whole)
                 size += whole[1].estimated_size()
             # Archives and workbooks hold more than their size suggests.
-            if held and (job is jobs[-1] or size > 2 * read_lines.BATCH_BYTES):
+            if held and (job is jobs[-1] or size > HELD_BYTES):
                 parts, lines = zip(*held, strict=True)
                 held, size = [], 0
                 name = fingerprint([part.job.key for part in parts], self.today)
@@ -92,7 +98,7 @@ class Intake(NamedTuple):
         given = {*used.values(), *(origin.field for origin in outcome.origins)}
         if given.intersection(self.dataset.shapes):
             given.update(field.name for field in self.dataset.fields.values() if field.datatype in GEOMETRIC)
-        given.update(rule.field for rule in (*job.rules.default, *job.rules.default_value))
+        given.update(job.rules.defaulted)
         lacking = [
             field.name for field in self.dataset.fields.values() if field.required and field.name not in given
         ]
@@ -130,5 +136,5 @@ class Intake(NamedTuple):
 
     def _spill(self, part: Part, lines: pl.Series) -> Split:
         name = f"{part.job.key}-{part.first_line}.lines"
-        self.cache.write_frame(name, lines.to_frame("cells"))
+        self.cache.write_frame(name, lines.to_frame("cells"), searched=False)
         return Split(part, name)

@@ -38,10 +38,12 @@ def index_lookups(table: Table, prefix: str, profile: Profile, cache: Folder, ke
         index = msgspec.json.decode(listed, type=Index)
         if cache.names().issuperset(index.files):
             return index
-    files, prefixes, scoped = [], set(), False
+    files: list[str] = []
+    prefixes: set[str] = set()
+    scoped = False
     for rows in _read(table, prefix, profile):
         files.append(f"{key}-{len(files)}")
-        cache.write_frame(files[-1], rows)
+        cache.write_frame(files[-1], rows, searched=False)
         prefixes.update(rows["prefix"].unique())
         scoped = scoped or (rows["scope"] != "").any()
     cache.write(key, msgspec.json.encode(index := Index(files, sorted(prefixes), scoped)))
@@ -57,10 +59,10 @@ def _read(table: Table, prefix: str, profile: Profile) -> Iterator[pl.DataFrame]
     first = 1
     try:
         for lines in delimited.read(table.path, reading):
-            frame = lines.to_frame("cells").with_columns(
-                pl.int_range(first, first + len(lines)).alias(LOOKUP_LINE)
-            )
-            first += len(lines)
+            # A cell may span lines, and the line to show is the one that an editor would.
+            spans = lines.list.join("").str.count_matches("\n", literal=True).cast(pl.Int64) + 1
+            frame = pl.DataFrame({"cells": lines, LOOKUP_LINE: spans.cum_sum() - spans + first})
+            first += int(spans.sum())
             yield _rows(
                 frame.filter(pl.col(LOOKUP_LINE) > layout.header_line), table.name, layout, prefix, profile
             )
@@ -207,7 +209,7 @@ class Lookups(NamedTuple):
     def _candidates(
         self, wanted: pl.DataFrame, scopes: Sequence[Sequence[str]]
     ) -> list[tuple[list[str], pl.DataFrame]]:
-        """The rows that might match, in rising precedence, with the keys that scope them: scoped ones first."""
+        """The rows that might match, scoped ones first, each lot with the keys that scope it."""
         if not self.indexed.files:
             return []
         spellings = [wanted[name] for name in ("folded", "unpadded") if name in wanted]

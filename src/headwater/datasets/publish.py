@@ -48,10 +48,9 @@ def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Prog
         others = [*ranges, *(part.name for part in numbered)] if table == "issue" else []
         contents[table] = Contents([file, *others], tables.delta_columns(frame.schema))
 
-    issues = sum(
-        (Counter(part.issues) for part in (*numbered, *resolved)),
-        Counter(tables.count_issues(small["issue"])),
-    )
+    issues = Counter(tables.count_issues(small["issue"]))
+    for counts in [part.issues for part in numbered] + [part.issues for part in resolved]:
+        issues.update(counts)
     built = _built(plan, outcomes, resolved, issues, steps.redone)
     store.publish(name, plan.key, msgspec.json.encode(built).decode(), contents)
     steps.manifest.sweep(steps.cache, plan.lookup_key)
@@ -115,7 +114,8 @@ def _resources(
         tally = outcome.tally
         rows.append((
             resource.hash, f"collection/{plan.dataset.collection}/resource/{Path(resource.path).name}",
-            ";".join(sorted(resource.organisations)), ";".join(resource.endpoints), plan.addresses[resource.hash],
+            ";".join(sorted(resource.organisations)),
+            ";".join(resource.endpoints), plan.addresses[resource.hash],
             resource.start_date or None, resource.end_date or None, status, outcome.unreadable,
             outcome.mime_type, outcome.member, outcome.member_mime_type,
             tally.lines, tally.blank, tally.skipped, tally.heading, tally.filtered,

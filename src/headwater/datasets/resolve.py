@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
-import shapely
 
 from headwater.datasets import tables
 from headwater.datasets.manifest import Resolved
 from headwater.model import columns as c
-from headwater.model.dataset import FRACTIONAL, GEOMETRIC, Dataset
+from headwater.model.dataset import BLANK_IS_A_VALUE, FRACTIONAL, GEOMETRIC, Dataset
 from headwater.model.rules import Combine
 from headwater.stages.batch import Batch, each_setting, per_entry
 from headwater.stages.organisation import with_value
@@ -17,8 +16,8 @@ from headwater.store.folder import Folder
 from headwater.values import geometry
 
 RECENCY, PUBLISHER = "@recency", "@publisher"
-# A blank end date says that something has not ended, so it competes like any other value.
-BLANK_IS_A_VALUE = "end-date"
+# Entries that agree on all of these are repeats.
+IDENTITY = (c.SCOPE, c.ENTITY, "organisation", "reference", "entry-date")
 
 
 class Standing(NamedTuple):
@@ -68,10 +67,13 @@ def combine(batch: Batch, standings: Sequence[Standing], dataset: Dataset) -> Ba
     alone = pl.Series([not standing.combines for standing in standings], dtype=pl.Boolean).gather(
         batch.entries[c.SCOPE]
     )
-    twins = batch.entries.select(c.SCOPE, c.ENTITY, "organisation", "reference", "entry-date")
     # An entry that is only being checked may have no entity to tell it by.
-    twins = twins.with_columns(pl.when(pl.col(c.ENTITY).is_null()).then("organisation"))
-    repeated = alone & twins.is_duplicated() & (batch["reference"] != "")
+    told_by = batch.entries.select(IDENTITY).with_columns(
+        pl.when(pl.col(c.ENTITY).is_null()).then("organisation")
+    )
+    # Hashes first, since comparing whole rows takes far more memory and few are repeated.
+    suspects = (alone & told_by.hash_rows().is_duplicated() & (batch["reference"] != "")).arg_true()
+    repeated = suspects.filter(told_by[suspects].is_duplicated())
     return batch.log(repeated, "reference", "reference values are not unique", value=pl.col("reference"))
 
 
@@ -166,13 +168,12 @@ class Resolving(NamedTuple):
         """With a bounding box, and the centroid where there is no point."""
         if not (names := self.dataset.shapes):
             return entities
-        shapes = geometry.parse(entities.select(pl.coalesce(names)).to_series())
-        box = pl.DataFrame(shapely.bounds(shapes), list(c.BOX), orient="row").fill_nan(None)
+        box, centroid = geometry.locate(
+            entities.select(pl.coalesce(names)).to_series(), self.dataset.profile.geometry
+        )
         if "point" in names[1:]:
-            lacking = entities["point"].is_null().arg_true()
-            centroids = geometry.centroids(shapes[lacking.to_numpy()], self.dataset.profile.geometry)
-            entities = entities.with_columns(entities["point"].clone().scatter(lacking, centroids))
-        return entities.hstack(box)
+            entities = entities.with_columns(pl.col("point").fill_null(centroid))
+        return entities.hstack(pl.DataFrame(box, list(c.BOX), orient="row").fill_nan(None))
 
 
 def _digits(values: pl.Series) -> tuple[int, int]:

@@ -2,8 +2,8 @@
 
 import os
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, as_completed
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, as_completed, wait
 from datetime import date
 from functools import cached_property, partial
 from itertools import accumulate
@@ -13,7 +13,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from headwater.datasets.harmonise import Harmonised
-from headwater.datasets.intake import Intake, Split
+from headwater.datasets.intake import HELD_BYTES, Intake, Split, Taken
 from headwater.datasets.lookups import Index, Lookups, index_lookups
 from headwater.datasets.manifest import Manifest, Numbered, Outcome, Piece, Resolved
 from headwater.datasets.number import Numbering, Share
@@ -30,8 +30,8 @@ from headwater.store.folder import Folder
 T = TypeVar("T")
 
 # A task of the second or third step holds about this much.
-TASK_ROWS = 300_000
-TASK_BYTES = 96 * limits.MIB
+TASK_ROWS = 250_000
+TASK_BYTES = 64 * limits.MIB
 # Every build that reads something leaves a piece. More than this in one task are merged.
 MAX_PIECES = 24
 # Opening any file costs about as much as reading this many bytes.
@@ -57,21 +57,28 @@ class Steps:
         groups = _balanced(stale)
         tasks = {self._executor.submit(intake.take, group): len(group) for group in groups}
         self._indexing = self._executor.submit(self._index_task)
-
-        jobs = {job.resource.hash: job for job in stale}
-        large = []
-        for taken in self._gather("Reading files", tasks):
-            for name, (outcome, splits) in taken.items():
-                known[name] = outcome
-                if splits:
-                    large.append((jobs[name], outcome, splits))
-        for job, outcome, splits in large:
-            intake.conclude(job, outcome, self._take_splits(intake, splits))
+        try:
+            self._take_in(intake, stale, tasks)
+        finally:
+            # The caller may delete the cache next.
+            wait(tasks)
+            wait([self._indexing])
         self.redone = len(stale)
         self.manifest.outcomes = {job.resource.hash: known[job.resource.hash] for job in self.plan.jobs}
         for shares in self.shares():
             self._merge_pieces(shares)
         self.manifest.save(self.cache)
+
+    def _take_in(self, intake: Intake, stale: list[Job], tasks: dict[Future[Taken], int]) -> None:
+        jobs = {job.resource.hash: job for job in stale}
+        large = []
+        for taken in self._gather("Reading files", tasks):
+            for name, (outcome, splits) in taken.items():
+                self.manifest.outcomes[name] = outcome
+                if splits:
+                    large.append((jobs[name], outcome, splits))
+        for job, outcome, splits in large:
+            intake.conclude(job, outcome, self._take_splits(intake, splits))
 
     def _take_splits(self, intake: Intake, splits: list[Split]) -> list[Harmonised]:
         """A part is done again if the others prove that it misread its dates or decimals."""
@@ -180,7 +187,7 @@ class Steps:
         return list(self.manifest.resolved.values())
 
     def _cached(
-        self, label: str, tasks: dict[str, Callable[[], T]], done: dict[str, T], homes: Sequence[Folder]
+        self, label: str, tasks: Mapping[str, Callable[[], T]], done: dict[str, T], homes: Sequence[Folder]
     ) -> dict[str, T]:
         """Runs the tasks whose file is missing from any of `homes`."""
         kept = set(done).intersection(*(home.names() for home in homes))
@@ -216,7 +223,7 @@ def _balanced(jobs: Sequence[Job]) -> list[list[Job]]:
     small = sorted((job for job in jobs if job.size <= lines.BATCH_BYTES), key=lambda job: -job.size)
     cores = os.cpu_count() or 1
     total = sum(job.size + _FILE_COST for job in small)
-    count = min(cores * (total // (cores * 2 * lines.BATCH_BYTES) + 1), total // limits.MIB + 1, len(small))
+    count = min(cores * (total // (cores * HELD_BYTES) + 1), total // limits.MIB + 1, len(small))
     groups: list[list[Job]] = [[] for _ in range(count)]
     sizes = [0] * count
     for job in small:

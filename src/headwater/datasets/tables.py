@@ -19,7 +19,8 @@ def _schema(text: str, numbers: str = "") -> pl.Schema:
 
 ISSUE = _schema("resource field issue_type severity value message rule", "line_number entry_number entity")
 RESOURCE = _schema(
-    "resource file organisations endpoints urls start_date end_date status cause mime_type internal_path internal_mime_type",
+    "resource file organisations endpoints urls start_date end_date status cause "
+    "mime_type internal_path internal_mime_type",
     "line_count blank_count skipped_count heading_count filtered_count unknown_count retired_count "
     "entry_count entity_count recency",
 )

@@ -22,6 +22,8 @@ DATATYPE_ALIASES = {
 }
 GEOMETRIC = ("multipolygon", "geometry", "point")
 FRACTIONAL = ("decimal", "latitude", "longitude")
+# A blank end date says that something has not ended, so it is a fact like any other value.
+BLANK_IS_A_VALUE = "end-date"
 
 
 class Field(Settings, frozen=True):

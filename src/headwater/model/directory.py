@@ -19,7 +19,7 @@ class Directory(Settings, frozen=True):
     ) -> "Directory":
         """`others` are CURIEs that sources use, which count even if organisation.csv lacks them."""
         listed = list(organisations)
-        curies = {}
+        curies: dict[str, str] = {}
         for organisation in listed:
             names = [organisation.cells.get(column, "") for column in aliases.columns]
             names += [

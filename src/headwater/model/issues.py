@@ -16,6 +16,8 @@ _TYPES: dict[Severity, dict[str, str]] = {
         "unreadable file": "The file could not be read.",
         "no known columns": "No column of the file names a field of the dataset.",
         "unclosed quote": "A quotation mark is never closed, so the rest of the file is one cell.",
+        "incomplete layer": "The server sent only its first page of features.",
+        "unreadable feature": "A feature is too damaged to read, and was left out.",
         "missing value": "This field is required, but the cell is empty.",
         "invalid integer": "This is not a whole number.",
         "invalid decimal": "This is not a number.",

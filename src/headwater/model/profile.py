@@ -4,6 +4,8 @@ import re
 import unicodedata
 from typing import Literal
 
+import msgspec
+
 from headwater.model.settings import Settings
 
 DateOrder = Literal["day-first", "month-first"]
@@ -17,6 +19,7 @@ _NOT_LETTER = re.compile(r"[\W_]")
 class Texts(Settings, frozen=True):
     single_spaces: bool = False
     remove: tuple[str, ...] = ()
+    space_in_url: str = "%20"
 
 
 class Numbers(Settings, frozen=True):
@@ -79,14 +82,14 @@ class Aliases(Settings, frozen=True):
 
 
 class Profile(Settings, frozen=True):
-    encodings: tuple[str, ...] = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
+    encodings: tuple[str, ...] = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
     null_pattern: str | None = None
     # "ascii" compares column names and references by their a-z, 0-9 and hyphens alone.
     folding: Literal["unicode", "ascii"] = "unicode"
     leading_zeros_optional: bool = False
     preferred_columns: tuple[str, ...] = ()
-    datatypes: dict[str, str] = {}
-    mandatory: dict[str, tuple[str, ...]] = {}
+    datatypes: dict[str, str] = msgspec.field(default_factory=dict)
+    mandatory: dict[str, tuple[str, ...]] = msgspec.field(default_factory=dict)
     pairs: tuple[Pair, ...] = ()
     text: Texts = Texts()
     numbers: Numbers = Numbers()

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import msgspec
+
 from headwater.model.settings import Settings
 
 IGNORE = "IGNORE"
@@ -100,6 +102,11 @@ class Rules(Settings, frozen=True):
     default_value: tuple[DefaultValue, ...] = ()
     transform: tuple[Transform, ...] = ()
 
+    @property
+    def defaulted(self) -> list[str]:
+        """The fields that may get a value though the file has no column for them."""
+        return [rule.field for rule in self.default] + [rule.field for rule in self.default_value]
+
 
 class LookupRule(Rule, frozen=True):
     prefix: str
@@ -115,6 +122,6 @@ class EntityRules(Settings, frozen=True):
 
     lookup_rules: tuple[LookupRule, ...] = ()
     # Where each old entity ends up, chains followed; None if it is retired.
-    redirects: dict[int, int | None] = {}
+    redirects: dict[int, int | None] = msgspec.field(default_factory=dict)
     # Minimum, maximum and organisation, in table order.
     authorities: tuple[tuple[int, int, str], ...] = ()

@@ -3,8 +3,10 @@
 from importlib import import_module
 from pathlib import Path
 
+import duckdb
+
 from headwater.files import replacing
-from headwater.model.errors import UsageError, suggest
+from headwater.model.errors import HeadwaterError, UsageError, suggest
 from headwater.publish.sql import DatasetSql, connection
 from headwater.store.store import Store
 
@@ -30,5 +32,9 @@ def export(store: Store, name: str, path: Path, form: str | None) -> None:
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Give the name of a file.")
     dataset = DatasetSql.published(store, name)
-    with connection() as db, replacing(path, f".{_FORMATS[module][0]}") as draft:
-        import_module(f"headwater.publish.{module}").write(db, dataset, draft)
+    try:
+        with connection() as db, replacing(path, f".{_FORMATS[module][0]}") as draft:
+            import_module(f"headwater.publish.{module}").write(db, dataset, draft)
+    except duckdb.Error as error:
+        remedy = f"If its tables are damaged, delete {store.folder(name, '').path} and build it again."
+        raise HeadwaterError(f"{name} could not be exported: {error}\n{remedy}") from error

@@ -34,7 +34,8 @@ class _Registered(DatasetSql):
 
 def _fact(dataset: DatasetSql) -> str:
     return f"""
-        SELECT fact, entity, field, value, reference_entity, priority, TRY_CAST(entry_date AS DATE) AS entry_date
+        SELECT fact, entity, field, value, reference_entity, priority,
+            TRY_CAST(entry_date AS DATE) AS entry_date
         FROM ({facts(dataset.statements(dataset.stored("entry")))})"""
 
 
@@ -101,9 +102,8 @@ def _define(db: duckdb.DuckDBPyConnection, datasets: list[_Registered], sql: str
     db.execute("CREATE SCHEMA headwater")
     for dataset in datasets:
         if everything or sql_name(dataset.name).lower() in words:
-            db.execute(
-                f"CREATE VIEW {quoted(sql_name(dataset.name))} AS {dataset.entities(typed=True, hyphens=False, box=True)}"
-            )
+            entities = dataset.entities(typed=True, hyphens=False, box=True)
+            db.execute(f"CREATE VIEW {quoted(sql_name(dataset.name))} AS {entities}")
     for name, select in _SPANNING.items():
         if datasets and (everything or name.rpartition(".")[2] in words):
             parts = (

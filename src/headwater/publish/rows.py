@@ -1,5 +1,6 @@
 """A dataset's entities as batches."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,8 +9,9 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from headwater.publish.sql import DatasetSql
+from headwater.publish.sql import DatasetSql, quoted
 
+_EXOTIC = re.compile(r"\b(INTERVAL|UNION|VARIANT|BIT|BIGNUM|GEOMETRY|TIME WITH TIME ZONE)\b")
 _BATCH_ROWS = 50_000
 
 
@@ -19,6 +21,13 @@ def entities(db: duckdb.DuckDBPyConnection, dataset: DatasetSql, *, typed: bool)
 
 
 def frames(result: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
+    # Polars has no type for these, so they come as text.
+    if any(map(_EXOTIC.search, kinds := [str(kind) for kind in result.types])):
+        columns = (
+            f"#{number}{'::VARCHAR' * bool(_EXOTIC.search(kind))} AS {quoted(name)}"
+            for number, (name, kind) in enumerate(zip(result.columns, kinds, strict=True), 1)
+        )
+        result = result.project(", ".join(columns))
     reader = result.to_arrow_reader(_BATCH_ROWS)
     empty = True
     for batch in reader:

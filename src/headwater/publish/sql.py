@@ -9,7 +9,7 @@ import msgspec
 
 from headwater.model import columns as c
 from headwater.model.built import Built, BuiltField, Credit
-from headwater.model.dataset import FRACTIONAL, sql_name
+from headwater.model.dataset import BLANK_IS_A_VALUE, FRACTIONAL, sql_name
 from headwater.model.errors import UsageError, suggest
 from headwater.store.catalogue import Publication
 from headwater.store.store import Store
@@ -18,7 +18,9 @@ _TYPES = {"integer": "BIGINT", "flag": "BOOLEAN", "date": "DATE", "time": "TIME"
 # DuckDB's decimals are far quicker up to the first of these precisions, and end at the second.
 _PRECISIONS = (18, 38)
 # Past this, DuckDB sorts and groups on disk.
-MEMORY_LIMIT = "1200MB"
+_MEMORY_LIMIT = "1200MB"
+
+FACT_ID = "sha256(concat(entity, ':', field, ':', value))"
 
 
 def quoted(name: str) -> str:
@@ -37,7 +39,7 @@ def connection() -> Iterator[duckdb.DuckDBPyConnection]:
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
             "temp_directory": spill,
-            "memory_limit": MEMORY_LIMIT,
+            "memory_limit": _MEMORY_LIMIT,
         }
         with duckdb.connect(config=settings) as db:
             db.execute("SET enable_progress_bar = false")
@@ -102,20 +104,20 @@ class DatasetSql:
 
     def statements(self, entries: str) -> str:
         """One row for each value that each entry gives."""
-        shared = (
-            f"{quoted(c.ENTITY)} AS entity, {quoted(c.RESOURCE)} AS resource, {quoted(c.LINE)} AS line_number, "
-            f"""{quoted(c.ENTRY)} AS entry_number, {quoted(c.PRIORITY)} AS priority, coalesce("entry-date", '') AS entry_date"""
-        )
-        return " UNION ALL ".join(
-            f"SELECT {shared}, {literal(field.name)} AS field, {quoted(field.name)} AS value, "
-            f"CAST({quoted(c.referent(field.name)) if field.refers else 'NULL'} AS BIGINT) AS reference_entity "
-            f"FROM {entries} WHERE {quoted(field.name)} {'IS NOT NULL' if field.name == 'end-date' else NOT_BLANK}"
-            for field in self.built.fields
-        )
+        shared = f"""
+            {quoted(c.ENTITY)} AS entity, {quoted(c.RESOURCE)} AS resource, {quoted(c.LINE)} AS line_number,
+            {quoted(c.ENTRY)} AS entry_number, {quoted(c.PRIORITY)} AS priority,
+            coalesce("entry-date", '') AS entry_date"""
 
+        def of(field: BuiltField) -> str:
+            value, referent = quoted(field.name), quoted(c.referent(field.name)) if field.refers else "NULL"
+            given = "IS NOT NULL" if field.name == BLANK_IS_A_VALUE else "<> ''"
+            return f"""
+                SELECT {shared}, {literal(field.name)} AS field, {value} AS value,
+                    CAST({referent} AS BIGINT) AS reference_entity
+                FROM {entries} WHERE {value} {given}"""
 
-NOT_BLANK = "<> ''"
-FACT_ID = "sha256(concat(entity, ':', field, ':', value))"
+        return " UNION ALL ".join(map(of, self.built.fields))
 
 
 def facts(statements: str) -> str:

@@ -1,6 +1,7 @@
 """Takes the file that holds the data out of a zip or gzip."""
 
 import gzip
+import re
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
@@ -15,9 +16,11 @@ from headwater.read.lines import Reading
 _PREFERENCE = (
     {".shp"},
     {".gpkg", ".tab", ".mif", ".gml", ".kml", ".kmz", ".geojson"},
-    {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson"},
+    {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson"},
+    {".json"},
     {".zip", ".gz"},
 )
+_NOTES = re.compile(r"read.?me|licen[cs]e|metadata|\.(pdf|docx?|html?|md)$", re.IGNORECASE)
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
@@ -78,7 +81,7 @@ def _choose(names: list[str], reading: Reading) -> str:
     if reading.convert.member and not reading.member:
         return lines.choose("member", reading.convert.member, names)
     kinds = ([name for name in names if PurePosixPath(name).suffix.lower() in kind] for kind in _PREFERENCE)
-    best = next(filter(None, kinds), names)
+    best = next(filter(None, kinds), sorted(names, key=lambda name: bool(_NOTES.search(name))))
     reading.note_unread("member", best[0], best)
     return best[0]
 

@@ -15,14 +15,14 @@ from headwater.model import limits
 from headwater.model.errors import UnreadableError
 from headwater.read import lines
 from headwater.read.lines import Note, Reading
-from headwater.read.text import Dialect, dialect_of, encoding_of, telling_block
+from headwater.read.text import Dialect, dialect_of, encoding_of, telling_sample
 
 # Parsed after each block: if it does not come back as a record, the block ends inside quotes.
 _END = "\x1e"
 
 
-def open_text(path: Path, reading: Reading) -> TextIO:
-    encoding = reading.convert.encoding or encoding_of(telling_block(path), reading.encodings)
+def open_text(path: Path, reading: Reading, declared: str | None = None) -> TextIO:
+    encoding = reading.convert.encoding or declared or encoding_of(telling_sample(path), reading.encodings)
     return path.open(encoding=encoding, errors="replace", newline="")
 
 

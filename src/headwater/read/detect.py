@@ -16,8 +16,9 @@ from headwater.model import limits
 from headwater.model.errors import UnreadableError
 from headwater.model.rules import Format
 from headwater.read import archive, gdal
-from headwater.read.lines import Reader, Reading
+from headwater.read.lines import Note, Reader, Reading
 
+_BOM_AND_SPACE = b"\xef\xbb\xbf\xff\xfe \t\r\n"
 _HEAD_BYTES = 64 * 1024
 _MIME_TYPES = {
     "zip": "application/zip",
@@ -62,10 +63,11 @@ _ROOT = re.compile(
 )
 _HTML = {"html", "head", "body", "meta", "script", "title", "div", "h1", "p", "br", "table"}
 _JSON = re.compile(r'\x1e?(\{\s*["}]|\[\s*[\[{\]])')
-_JSON_LINES = re.compile(r"\x1e?\{[^\r\n]*\}[ \t]*[\r\n]\s*\x1e?\{")
+_JSON_LINES = re.compile(rb"\x1e?\{[^\r\n]*\}[ \t]*[\r\n]\s*\x1e?\{")
 _ESRI = re.compile(
     r'"(geometryType"\s*:\s*"esri|type"\s*:\s*"esriFieldType|features"\s*:\s*\[\s*\{\s*"attributes")'
 )
+_FIRST_PAGE = re.compile(rb'"exceededTransferLimit"\s*:\s*true')
 _MAPINFO = re.compile(r"!table\s|version\s+\d+\s+charset\s", re.I)
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
@@ -83,11 +85,29 @@ def open_file(path: Path, reading: Reading) -> Iterator[pl.Series]:
                 reading.mime_type = _MIME_TYPES[form]
             if form not in ("zip", "gzip"):
                 reading.named = form not in ("csv", "workbook")
-                yield from _reader(cast(Format, form))(path, reading)
+                yield from _read(cast(Format, form), path, reading)
                 return
             folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="headwater-")))
             path = (archive.unzip if form == "zip" else archive.gunzip)(path, folder, reading)
     raise UnreadableError(f"its archives are nested more than {limits.ARCHIVE_DEPTH} deep")
+
+
+def _read(form: Format, path: Path, reading: Reading) -> Iterator[pl.Series]:
+    reader = _reader(form)
+    try:
+        yield from reader(path, reading)
+    except (UnreadableError, OSError, MemoryError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        # Publishers find more ways to go wrong than a reader can name, and one file must not stop a build.
+        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        raise UnreadableError(f"it looks like {form}, but is not laid out as that is ({cause})") from error
+    if form in ("json", "esrijson"):
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+            file.seek(max(0, path.stat().st_size - _HEAD_BYTES))
+            if _FIRST_PAGE.search(head + file.read()):
+                reading.notes.append(Note("incomplete layer", "exceededTransferLimit"))
 
 
 def _reader(form: Format) -> Reader:
@@ -116,20 +136,27 @@ def _packed_format(path: Path) -> str | None:
 
 def _text_format(path: Path) -> Format:
     # Only ASCII marks matter here, and this leaves them the same in every encoding.
-    head = _head(path, _HEAD_BYTES).replace(b"\x00", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    head = _head(path, _HEAD_BYTES).replace(b"\x00", b"").lstrip(_BOM_AND_SPACE)
     text = head.decode(errors="replace")
     if not text:
         raise UnreadableError("it is empty")
-    if root := _ROOT.match(text):
+    if (root := _ROOT.match(text)) and not text.startswith(tuple(",;|"), root.end()):
         return _xml_format(root[2].lower(), text)
     if _JSON.match(text):
-        return "jsonl" if _JSON_LINES.match(text) else "esrijson" if _ESRI.search(text) else "json"
+        return "jsonl" if _has_json_lines(path) else "esrijson" if _ESRI.search(text) else "json"
     if _MAPINFO.match(text):
         return "mapinfo"
     utf16 = _head(path, 2) in (b"\xff\xfe", b"\xfe\xff")
     if not utf16 and len(_CONTROL.findall(text[:2000])) > 20:
         raise UnreadableError("it is a binary file of no known format")
     return "csv"
+
+
+def _has_json_lines(path: Path) -> bool:
+    """Whether the first line is a whole object, and another follows."""
+    with path.open("rb") as file:
+        start = file.readline(limits.RECORD_BYTES) + file.read(1000)
+    return bool(_JSON_LINES.match(start.replace(b"\x00", b"").lstrip(_BOM_AND_SPACE)))
 
 
 def _xml_format(root: str, text: str) -> Format:

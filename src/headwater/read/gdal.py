@@ -21,10 +21,12 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from headwater.model import limits
 from headwater.model.errors import UnreadableError
 from headwater.model.rules import Format
 from headwater.read import features, lines
-from headwater.read.lines import Reading
+from headwater.read.delimited import open_text
+from headwater.read.lines import Note, Reading
 from headwater.read.text import encoding_of
 
 COMPANIONS = {
@@ -34,6 +36,8 @@ COMPANIONS = {
 }
 _SUFFIXES = {"gml": ".gml", "kml": ".kml", "esrijson": ".json", "gpkg": ".gpkg", "shapefile": ".shp"}
 _OTHER_TABLES = re.compile(rb"(?im)^\s*(open\s+table|create\s+view|file\s+\")|isseamless")
+# Servers say UTF-8 or Latin-1 whatever they send, so only another encoding is taken at its word.
+_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["'](?!utf|iso-8859-1["'])([\w-]+)""", re.IGNORECASE)
 _UNSTATED_CODE_PAGES = (b"\x00", b"\x57")
 
 Worker = subprocess.Popen[str]
@@ -45,7 +49,7 @@ for _ in range(max(1, (os.cpu_count() or 1) // 2)):
 
 def read(form: Format, path: Path, reading: Reading) -> Iterator[pl.Series]:
     with TemporaryDirectory(prefix="headwater-") as folder:
-        copy = _copy_alone(form, path, Path(folder))
+        copy = _copy_alone(form, path, Path(folder), reading)
         result = Path(folder, "result")
         reply = _ask({
             "format": form,
@@ -57,6 +61,7 @@ def read(form: Format, path: Path, reading: Reading) -> Iterator[pl.Series]:
         if "error" in reply:
             raise UnreadableError(reply["error"].replace(str(copy), "the file"))
         reading.crs = reply["crs"]
+        reading.notes += [Note("unreadable feature", said) for said in reply["skipped"]]
         if reply["unread"]:
             reading.note_unread("layer", reply["layer"], reply["unread"])
         if not result.exists():
@@ -70,8 +75,10 @@ def _single_spaced(batch: pl.Series) -> pl.Series:
     return batch.list.eval(pl.element().str.replace_all(r"\s{2,}|[^\S ]", " "))
 
 
-def _copy_alone(form: Format, path: Path, folder: Path) -> Path:
+def _copy_alone(form: Format, path: Path, folder: Path, reading: Reading) -> Path:
     suffix = _SUFFIXES.get(form)
+    if form in ("gml", "kml", "esrijson"):
+        return _copy_as_utf8(path, folder / f"data{suffix}", reading)
     if suffix is None:
         with path.open("rb") as file:
             head = file.read(lines.BATCH_BYTES)
@@ -91,6 +98,23 @@ def _copy_alone(form: Format, path: Path, folder: Path) -> Path:
             )
         for other in found:
             shutil.copyfile(other, copy.with_suffix(other.suffix.lower()))
+    return copy
+
+
+def _copy_as_utf8(path: Path, copy: Path, reading: Reading) -> Path:
+    """Some of GDAL's drivers read nothing else."""
+    with path.open("rb") as file:
+        declared = _XML_ENCODING.match(file.read(200))
+    with (
+        open_text(path, reading, declared and declared[1].decode()) as text,
+        copy.open("w", encoding="utf-8", newline="") as file,
+    ):
+        block = re.sub(r"^[\ufeff\s]*(<\?xml.*?\?>\s*)?", "", text.read(1000)) + text.read(limits.MIB)
+        while block:
+            if copy.suffix == ".json" and ('"curveRings"' in block or '"curvePaths"' in block):
+                raise UnreadableError("it has Esri curves; ask its server for returnTrueCurves=false")
+            file.write(block)
+            block = text.read(limits.MIB)
     return copy
 
 

@@ -6,16 +6,21 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
+from xml.parsers import expat
 
 import pyarrow as pa
 import pyogrio
+from pyogrio._err import _ERROR_STACK, capture_errors
 from pyogrio.errors import DataLayerError, DataSourceError
 
 DRIVERS = {"GML", "LIBKML", "KML", "ESRIJSON", "GPKG", "ESRI Shapefile", "MapInfo File", "MEM"}
 CONFIG = {
     # Guessing types would turn the reference 007 into 7.
     "GML_FIELDTYPES": "ALWAYS_STRING",
+    # Or else the features after one with a damaged geometry are lost too.
+    "GML_SKIP_CORRUPTED_FEATURES": "YES",
     "GML_SKIP_RESOLVE_ELEMS": "ALL",
     "LIBKML_EXTERNAL_STYLE": "NO",
     "OGR_GEOJSON_MAX_OBJ_SIZE": "0",
@@ -29,8 +34,13 @@ OPTIONS = {
 }
 ALL_LAYERS = ("gml", "kml")
 GEOMETRY = "\x01geometry"
+SKIPPING = ". Skipping to next feature"
 # WKB types from the geometry collection on can hold arcs.
 FIRST_COMPOUND_TYPE = 7
+
+
+class DamagedError(Exception):
+    """The file ends early, or is not well formed."""
 
 
 def convert(request: dict[str, Any]) -> dict[str, Any]:
@@ -41,8 +51,10 @@ def convert(request: dict[str, Any]) -> dict[str, Any]:
     if form in ALL_LAYERS and not wanted:
         return merge_layers(path, options, request["result"])
 
-    layers = pyogrio.list_layers(path).tolist() if form == "gpkg" else []
+    layers = pyogrio.list_layers(path).tolist() if form == "gpkg" or wanted else []
     names = [name for name, shape in sorted(layers, key=lambda row: row[1] is None)]
+    if wanted and wanted.lower() not in map(str.lower, names):
+        return {"error": f"it has no layer '{wanted}', only {', '.join(names[:20])}"}
     layer = wanted or (names[0] if names else 0)
     with (
         open_layer(path, layer, options) as (crs, reader),
@@ -57,11 +69,16 @@ def merge_layers(path: str, options: dict[str, Any], result: str) -> dict[str, A
     """Lists no layers first, as that would parse the whole file once more, without our options."""
     tables: list[pa.Table] = []
     declared = None
+    # Asking for a layer past the last is the only way to learn that there are no more.
     with suppress(DataLayerError):
         while True:
             with open_layer(path, len(tables), options) as (crs, reader):
                 tables.append(reader.read_all())
             declared = declared or crs
+    if not (tables and all(tables)):
+        # XML that is not well formed gives no features, just as an empty collection does.
+        with Path(path).open("rb") as file:
+            expat.ParserCreate().ParseFile(file)
     if not tables:
         return reply(pa.schema([]), None)
     table = (
@@ -81,7 +98,7 @@ def open_layer(
 
         def batches() -> Iterator[pa.RecordBatch]:
             start = 0
-            for batch in reader:
+            for batch in watched(reader):
                 batch.validate(full=True)
                 columns = dict(zip(schema.names, batch.columns, strict=True))
                 if GEOMETRY in columns and may_curve(columns[GEOMETRY]):
@@ -93,6 +110,20 @@ def open_layer(
                 yield pa.record_batch(columns, schema=schema)
 
         yield meta["crs"], pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def watched(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """GDAL's stream just ends at a fault, and pyogrio has no public way to hear of it."""
+    while True:
+        with capture_errors():
+            batch = next(reader, None)
+            # A CRS that PROJ does not know loses no feature.
+            faults = [str(error)[:300] for error in _ERROR_STACK.get() if "PROJ" not in str(error)]
+        if faults:
+            raise DamagedError(faults[0])
+        if batch is None:
+            return
+        yield batch
 
 
 def may_curve(wkb: pa.Array) -> bool:
@@ -125,8 +156,19 @@ def reply(schema: pa.Schema, crs: str | None) -> dict[str, Any]:
     return {"crs": crs, "geometry": GEOMETRY if GEOMETRY in schema.names else None, "unread": []}
 
 
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    try:
+        with warnings.catch_warnings(record=True, action="always") as heard:
+            result = convert(request)
+        said = dict.fromkeys(str(warning.message) for warning in heard or ())
+        return result | {"skipped": [text.partition(SKIPPING)[0][:300] for text in said if SKIPPING in text]}
+    except (DamagedError, expat.ExpatError) as error:
+        return {"error": f"it is damaged or cut off: {error}"}
+    except (DataSourceError, DataLayerError, pa.ArrowException, ValueError, OSError) as error:
+        return {"error": f"GDAL could not read it: {str(error).split(';')[0]}"}
+
+
 def main() -> None:
-    warnings.simplefilter("ignore")
     others = ",".join(set(pyogrio.list_drivers()) - DRIVERS)
     pyogrio.set_gdal_config_options(CONFIG | {"GDAL_SKIP": others})
     # GDAL_SKIP acts when drivers are registered, and pyogrio has no public way to do that again.
@@ -136,11 +178,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     print("ready", flush=True)
     for line in sys.stdin:
-        try:
-            answer = convert(json.loads(line))
-        except (DataSourceError, DataLayerError, pa.ArrowException, ValueError, OSError) as error:
-            answer = {"error": f"GDAL could not read it: {str(error).split(';')[0]}"}
-        print(json.dumps(answer), flush=True)
+        print(json.dumps(answer(json.loads(line))), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """JSON arrays, JSON lines and GeoJSON, with numbers and coordinates exactly as written."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -20,6 +21,8 @@ Record = dict[str, Raw]
 _members = msgspec.json.Decoder(Record).decode
 _items = msgspec.json.Decoder(list[Raw]).decode
 _value = msgspec.json.Decoder(float_hook=str).decode
+_ARRAYS = re.compile(rb"\[\s*[\[\]]")
+_NULL = Raw(b"null")
 _FEATURE = Raw(b'"Feature"')
 
 
@@ -52,7 +55,7 @@ def read_lines(path: Path, reading: Reading) -> Iterator[pl.Series]:
     reading.notes += [Note("invalid JSON", text, number) for number, text in broken.items()]
 
 
-def _starts(value: Raw, prefix: bytes) -> bool:
+def _starts(value: Raw | bytes, prefix: bytes) -> bool:
     return memoryview(value)[: len(prefix)] == prefix
 
 
@@ -61,10 +64,10 @@ def _object(document: Raw, reading: Reading) -> Iterator[pl.Series]:
     if "features" in members:
         reading.crs = geojson.crs_of(_value(members.get("crs", b"null")))
         return _array(_items(members["features"]))
-    if "columns" in members and "data" in members:
+    if "columns" in members and _ARRAYS.match(members.get("data", b"")):
         names = [c.get("name", c) if isinstance(c, dict) else c for c in _value(members["columns"])]
         return lines.with_header([str(name) for name in names], _rows(_items(members["data"])))
-    if "error" in members:
+    if _starts(members.get("error", b""), b"{") or members.keys() == {"error"}:
         said = bytes(members["error"]).decode()
         raise UnreadableError(f"it is a service's error reply: {' '.join(said.split())[:300]}")
     if members.get("type") == _FEATURE:
@@ -72,10 +75,14 @@ def _object(document: Raw, reading: Reading) -> Iterator[pl.Series]:
     # An API's envelope around one array of records.
     arrays = {name: _items(value) for name, value in members.items() if _starts(value, b"[")}
     tables = [name for name, items in arrays.items() if items and _starts(items[0], b"{")]
+    if "data" in tables and "columns" in members:
+        tables = ["data"]
     if wanted := reading.convert.layer:
         tables = [lines.choose("layer", wanted, list(arrays))]
     if len(tables) > 1:
         raise UnreadableError(f"it holds several arrays ({', '.join(tables)}); name one as the layer")
+    if not tables and list(arrays.values()) == [[]]:
+        return iter(())
     return _array(arrays[tables[0]] if tables else [document])
 
 
@@ -87,7 +94,7 @@ def _array(items: list[Raw]) -> Iterator[pl.Series]:
 
 def _record(item: Raw | str) -> Record:
     """An object's members; a GeoJSON feature's geometry and then its properties."""
-    record = _members(item)
+    record = {} if item == _NULL else _members(item)
     if "geometry" not in record or not ("properties" in record or record.get("type") == _FEATURE):
         return record
     properties = record.get("properties")

@@ -13,18 +13,24 @@ from headwater.model import limits
 
 SEPARATORS = ",;\t|"
 _SAMPLE_RECORDS = 30
+_ASCII_SAMPLE = 128
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*(\r\n|\r|\n)', re.IGNORECASE)
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
 
 
-def telling_block(path: Path) -> bytes:
-    """ASCII says nothing about an encoding, so a long file is judged where it stops being that."""
+def telling_sample(path: Path) -> bytes:
+    """ASCII says nothing about an encoding, so a file is judged by its first lines that are not that."""
     with path.open("rb") as file:
-        first = block = file.read(limits.MIB)
+        block = file.read(limits.MIB)
+        start = block[:_ASCII_SAMPLE]
+        # UTF-16 shows in its zero bytes, and its lines cannot be told apart yet.
+        if start.count(0) > len(start) // 4:
+            return block
         while block and block.isascii():
             block = file.read(limits.MIB)
-        return (block or first) + file.readline(1024)
+        lines = (block + file.readline(limits.MIB)).splitlines(keepends=True)
+    return b"".join(line for line in lines if not line.isascii()) or start
 
 
 def encoding_of(sample: bytes, encodings: Sequence[str]) -> str:
@@ -56,11 +62,15 @@ def dialect_of(text: str, separator: str | None = None) -> Dialect:
     start = hint.end() if hint else 0
     lines = list(islice(io.StringIO(text[start : start + limits.MIB], newline=""), 4 * _SAMPLE_RECORDS))
     top = "".join(lines[:_SAMPLE_RECORDS])
-    choices = separator or (hint[1] if hint else [s for s in SEPARATORS if s in top] or ",")
+    choices = separator or (hint[1] if hint else [s for s in SEPARATORS if s in top or s == ","])
 
     def score(choice: str) -> tuple[int, int]:
         records = csv.reader(lines, delimiter=choice, skipinitialspace=True)
-        widths = Counter(len(record) for record in islice(records, _SAMPLE_RECORDS) if len(record) > 1)
+        found = [len(record) for record in islice(filter(None, records), _SAMPLE_RECORDS)]
+        widths = Counter(width for width in found if width > 1)
+        # A mark in the odd value of a single column separates nothing.
+        if found[:1] == [1] and widths.total() < max(2, len(found) / 4):
+            return 0, 1
         count, width = max(((count, width) for width, count in widths.items()), default=(0, 1))
         return widths.total() + count, width
 

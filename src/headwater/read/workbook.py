@@ -11,6 +11,8 @@ from headwater.read import lines
 from headwater.read.lines import Note, Reading
 
 _TOP_ROWS = 30
+# A cell that holds only a time of day arrives on this day.
+_DAY_OF_A_TIME = "1899-12-31 "
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.Series]:
@@ -56,7 +58,7 @@ def _sheet(book: fastexcel.ExcelReader, name: str) -> tuple[pl.Series, list[Note
     text, number = (pl.concat(pl.DataFrame(table).get_columns()) for table in (texts, numbers))
     # The text of a number has only nine decimal places, so the rest come from the number itself.
     rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
-    cells = lines.as_text(number).zip_with(rounded, text)
+    cells = lines.as_text(number).zip_with(rounded, text.str.strip_prefix(_DAY_OF_A_TIME))
 
     notes = []
     if errors:

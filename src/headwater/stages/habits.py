@@ -22,12 +22,17 @@ class Habit(NamedTuple):
 def find_clues(batch: Batch, dataset: Dataset, scopes: int) -> list[Clues]:
     found: list[set[tuple[str, str]]] = [set() for _ in range(scopes)]
     for ambiguity in set(AMBIGUITIES.values()):
-        fields = [f.name for f in dataset.fields.values() if AMBIGUITIES.get(f.datatype) is ambiguity]
-        if fields := [field for field in fields if field in batch.entries]:
-            cells = batch.entries.unpivot(fields, index=SCOPE, variable_name="field").filter(
-                pl.col("value") != ""
-            )
-            clues = cells.with_columns(value=ambiguity.clues(cells["value"])).drop_nulls().unique()
+        cells = [
+            batch.entries.select(SCOPE, field=pl.lit(field.name), text=pl.col(field.name))
+            for field in dataset.fields.values()
+            # A mark in a whole number is more likely a slip than a custom.
+            if AMBIGUITIES.get(field.datatype) is ambiguity
+            and field.datatype != "integer"
+            and field.name in batch.entries
+        ]
+        if cells:
+            filled = pl.concat(cells).filter(pl.col("text") != "")
+            clues = filled.with_columns(text=ambiguity.clues(filled["text"])).drop_nulls().unique()
             for scope, field, clue in clues.iter_rows():
                 found[scope].add((field, clue))
     return [frozenset(clues) for clues in found]

@@ -64,8 +64,10 @@ class Mapper:
         lines = iter(lines)
         if (first := next(lines, None)) is None or (named := self.names_fields(first.names)) >= _CONVINCING:
             return first
-        best = max(lines, key=lambda line: self.names_fields(line.names), default=first)
-        return best if self.names_fields(best.names) >= max(1, 2 * named) else first
+        # Export details above a table may name a field by chance, but are narrower than its header.
+        wider = (line for line in lines if not named or _width(line) > _width(first))
+        best = max(wider, key=lambda line: self.names_fields(line.names), default=first)
+        return best if self.names_fields(best.names) > named else first
 
     def map(self, names: Iterable[str]) -> list[Mapped]:
         """In rising order of precedence: of several columns for one field, the last wins."""
@@ -98,6 +100,10 @@ class Mapper:
             if found := [index for index, other in enumerate(names) if same(other)]:
                 return found[-1]
         return None
+
+
+def _width(line: Header) -> int:
+    return sum(map(bool, line.names))
 
 
 def winners(mapping: Sequence[Mapped]) -> dict[str, Mapped]:

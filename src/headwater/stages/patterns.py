@@ -7,6 +7,8 @@ from functools import cache
 
 import polars as pl
 
+from headwater.values.column import not_ascii
+
 # Look-around, back-references and flags; escapes, sets and repeats that the engines read differently.
 _PYTHON_ONLY = re.compile(
     r"\(\?(?!:|i\))|\\[^dDwWsSbtnr.\\()\[\]{}*+?|^$/-]|\[[^\]]*(\[|&&|--|~~)|\[\^?\]|[*+?}]\+|\{(?!\d+(,\d*)?\})"
@@ -22,16 +24,19 @@ def compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
 def matches(text: pl.Series, patterns: Sequence[str], *, ignore_case: bool = False) -> pl.Series:
     """Whether any of the patterns matches at the start of each value."""
     shared = [pattern for pattern in patterns if not _PYTHON_ONLY.search(pattern)]
-    rest = [pattern for pattern in patterns if pattern not in shared]
-    found = text.is_null() & False
+    # The two engines disagree on which characters beyond ASCII are letters, and on their cases.
+    wide = not_ascii(text).fill_null(False)
+    found = pl.repeat(False, len(text), eager=True)
     if shared:
         either = "|".join(f"(?:{pattern})" for pattern in shared)
         try:
-            found = text.str.contains(f"{'(?i)' * ignore_case}^(?:{either})").fill_null(False)
+            found = text.str.contains(f"{'(?i)' * ignore_case}^(?:{either})").fill_null(False) & ~wide
         except pl.exceptions.ComputeError:
-            rest = list(patterns)
-    if rest:
-        tests = [compiled(pattern, ignore_case).match for pattern in rest]
-        hits = [value for value in text.drop_nulls().unique() if any(test(value) for test in tests)]
-        found |= text.is_in(pl.Series(hits, dtype=pl.String).implode()).fill_null(False)
+            shared = []
+    rest = [pattern for pattern in patterns if pattern not in shared]
+    for values, tried in ((text.filter(wide), patterns), (text, rest)):
+        if tried and len(values):
+            tests = [compiled(pattern, ignore_case).match for pattern in tried]
+            hits = [value for value in values.drop_nulls().unique() if any(test(value) for test in tests)]
+            found |= text.is_in(pl.Series(hits, dtype=pl.String).implode()).fill_null(False)
     return found

@@ -112,7 +112,7 @@ class _Table:
                 )
 
     def _add(self, rule: Concat, mappers: dict[int, Mapper]) -> None:
-        parts = []
+        parts: list[pl.Series] = []
         for name in (rule.field, *rule.fields):
             found = [
                 mappers[s].position(name, names) if s in mappers else None

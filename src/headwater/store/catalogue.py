@@ -12,10 +12,15 @@ from headwater.model.errors import HeadwaterError
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE publication (
-            name TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, published_at TEXT NOT NULL, details TEXT NOT NULL
+            name TEXT PRIMARY KEY,
+            fingerprint TEXT NOT NULL,
+            published_at TEXT NOT NULL,
+            details TEXT NOT NULL
         )""",
         """CREATE TABLE table_version (
-            publication TEXT NOT NULL REFERENCES publication (name), name TEXT NOT NULL, version BIGINT NOT NULL,
+            publication TEXT NOT NULL REFERENCES publication (name),
+            name TEXT NOT NULL,
+            version BIGINT NOT NULL,
             PRIMARY KEY (publication, name)
         )""",
     ),
@@ -44,7 +49,7 @@ class Catalogue:
             rows = db.execute(
                 "SELECT name, fingerprint, published_at, details FROM publication ORDER BY name"
             )
-            found = {row[0]: Publication(*row, versions={}) for row in rows}
+            found = {row[0]: Publication._make((*row, {})) for row in rows}
             for publication, name, version in db.execute(
                 "SELECT publication, name, version FROM table_version"
             ):

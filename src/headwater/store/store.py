@@ -4,13 +4,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from headwater.model.errors import ConfigError, Place
+from headwater.model.errors import ConfigError
 from headwater.store.catalogue import Catalogue, Publication
 from headwater.store.folder import Folder
-from headwater.workspace.folder import SETTINGS_FILE, WorkspaceFolder
+from headwater.workspace.folder import WorkspaceFolder
 
 if TYPE_CHECKING:
     from headwater.store.table import Columns, Table
@@ -29,11 +28,10 @@ class Contents(NamedTuple):
 
 class Store:
     def __init__(self, workspace: WorkspaceFolder) -> None:
-        root, settings = workspace.root, workspace.settings
-        self._catalogue_path = _located(root, settings.catalogue, "sqlite:///").path
+        self._catalogue_path = _located(workspace, "catalogue", "sqlite:///").path
         self.catalogue = Catalogue(self._catalogue_path)
-        self._tables = _located(root, settings.tables, "file://")
-        self.cache = _located(root, settings.cache, "file://")
+        self._tables = _located(workspace, "tables", "file://")
+        self.cache = _located(workspace, "cache", "file://")
 
     def folder(self, publication: str, table: str) -> Folder:
         return self._tables / publication / table
@@ -84,12 +82,11 @@ class Store:
             list(threads.map(lambda table: self.table(name, table).vacuum(versions[table]), littered))
 
 
-def _located(root: Path, setting: str, scheme: str) -> Folder:
-    if "://" not in setting:
-        return Folder((root / setting).resolve().as_uri())
-    if not setting.startswith(scheme):
-        kind = setting.partition("://")[0]
-        raise ConfigError(
-            Place(SETTINGS_FILE), f"{kind}:// is not supported", f"Give a path, or a {scheme} URL."
-        )
-    return Folder(setting) if scheme == "file://" else _located(root, setting.removeprefix(scheme), scheme)
+def _located(workspace: WorkspaceFolder, setting: str, scheme: str) -> Folder:
+    given: str = getattr(workspace.settings, setting)
+    if "://" in given and not given.startswith(scheme):
+        problem = f"{given.partition('://')[0]}:// is not supported"
+        raise ConfigError(workspace.settings_file.place(setting), problem, f"Give a path, or a {scheme} URL.")
+    if given.startswith("file://"):
+        return Folder(given)
+    return Folder((workspace.root / given.removeprefix(scheme)).resolve().as_uri())

@@ -46,7 +46,8 @@ class Table(NamedTuple):
             return table.version() + 1 if table else 0
         current = _files(table)
         removed = [RemoveAction(name, True, now) for name in sorted(current.difference(names))]
-        if actions := [*added(set(names) - current), *removed]:
+        actions: list[AddAction | RemoveAction] = [*added(set(names) - current), *removed]
+        if actions:
             version = table.version()
             table.create_write_transaction(actions, "append", schema)
             return version + 1

@@ -51,6 +51,11 @@ def judged(frame: pl.DataFrame) -> Cleaned:
     return Cleaned(frame["value"], problems(frame["issue"], frame.get_column("detail", default=None)))
 
 
+def first_of(*cases: tuple[pl.Expr, str]) -> pl.Expr:
+    """The name that goes with the first condition to hold, or null."""
+    return pl.coalesce(pl.when(condition).then(pl.lit(name)) for condition, name in cases)
+
+
 def where(text: pl.Series, mask: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Changes only the cells in `mask`. Unlike `when`, it spends nothing on the others."""
     rows = mask.arg_true()

@@ -71,10 +71,11 @@ def place(x: Floats, y: Floats, declared: pl.Series, habits: Geometries) -> Plac
             continue
         east, north = attempt.to_wgs84(x[rows], y[rows])
         on_earth = (np.abs(east) <= 180) & (np.abs(north) <= 90)
-        # Degrees taken for metres would all land near the grid's origin.
+        # A file in degrees, taken to be in the dataset's usual metres, would all land near the grid's origin.
         in_degrees = (np.abs(x[rows]) <= 180) & (np.abs(y[rows]) <= 180)
-        if attempt.crs != WGS84:
-            on_earth &= ~in_degrees | (np.hypot(east - x[rows], north - y[rows]) < _DATUM_SHIFT_DEGREES)
+        moved = np.hypot(east - x[rows], north - y[rows]) > _DATUM_SHIFT_DEGREES
+        if attempt.crs == habits.crs != WGS84:
+            on_earth &= ~(in_degrees & moved)
         inside = (
             on_earth & shapely.intersects_xy(shapely.from_wkt(habits.bounds), east, north)
             if habits.bounds
@@ -148,7 +149,7 @@ def code_of(name: str) -> str | None:
 def _transformer(crs: str) -> "Transformer":
     from pyproj import Transformer, network
 
-    network.set_network_enabled(False)
+    network.set_network_enabled(False)  # type: ignore[attr-defined]
     return Transformer.from_crs(crs, WGS84, always_xy=True)
 
 

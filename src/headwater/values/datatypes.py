@@ -1,7 +1,7 @@
 """Every datatype, by name."""
 
+import datetime
 from collections.abc import Callable
-from datetime import date as Day
 from typing import NamedTuple
 
 import polars as pl
@@ -51,6 +51,6 @@ _TIMELESS: dict[Datatype, Callable[[Cells], Cleaned]] = {
 }
 
 
-def clean(cells: Cells, today: Day) -> Cleaned:
+def clean(cells: Cells, today: datetime.date) -> Cleaned:
     datatype = cells.field.datatype
     return _DATED[datatype](cells, today) if datatype in _DATED else _TIMELESS[datatype](cells)

@@ -12,7 +12,7 @@ import polars as pl
 
 from headwater.model.profile import Dates, Profile
 from headwater.values import time
-from headwater.values.column import TEXT, Cells, Cleaned, judged, narrowed, on_distinct
+from headwater.values.column import TEXT, Cells, Cleaned, first_of, judged, narrowed, on_distinct
 
 _TIME = r"(?:[t ,:]+(?P<time>[0-9]{1,2}[:h][0-9]{2}.*)|z|[+-][0-9]{2}:[0-9]{2})?$"
 _WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -27,6 +27,7 @@ _SPELLINGS = (
     r"^(?P<year>[0-9]{4})(?:[-/. ](?P<month>0?[1-9]|1[0-2])|\.0)?$",
     r"^(?P<year>[0-9]{4})(?P<month>[0-9]{2})(?P<day>[0-9]{2})(?:t?(?P<time>[0-9]{6}z?))?$",
     rf"{_WEEKDAY}{_DAY}[ /-]?(?:of |de )?{_MONTH},?[ /-]?(?:de )?{_YEAR}{_TIME}",
+    rf"{_WEEKDAY}{_MONTH} {_DAY} (?P<time>[0-9:]{{8}}(?: gmt| utc)?) {_YEAR}$",
     rf"{_WEEKDAY}{_MONTH} {_DAY},? {_YEAR}{_TIME}",
     rf"^{_MONTH}[ /-]{_YEAR}$",
 )
@@ -46,8 +47,7 @@ def clues(text: pl.Series) -> pl.Series:
 
     def work(distinct: pl.DataFrame) -> pl.DataFrame:
         as_given, swapped = _day("month", "day").is_not_null(), _day("day", "month").is_not_null()
-        clue = pl.when(as_given & ~swapped).then(pl.lit("day-first"))
-        clue = clue.when(swapped & ~as_given).then(pl.lit("month-first"))
+        clue = first_of((as_given & ~swapped, "day-first"), (swapped & ~as_given, "month-first"))
         return _year_last(distinct["text"]).select(clue=clue)
 
     return on_distinct(text.to_frame("text"), work).to_series()
@@ -72,10 +72,16 @@ def timestamp(cells: Cells, today: date) -> Cleaned:
         seconds = (
             pl.col("date").cast(pl.Int64) * _DAY_SECONDS + pl.col("seconds") - pl.col("offset").fill_null(0)
         )
-        zone = pl.when(pl.col("offset").is_null()).then(pl.lit("")).otherwise(pl.lit("Z"))
-        value = pl.from_epoch(seconds, "s").dt.to_string("%Y-%m-%dT%H:%M:%S") + pl.col("fraction") + zone
-        return _days(distinct, cells, today, "invalid timestamp").select(
-            value.alias("value"), "issue", "detail"
+        value = (
+            pl.from_epoch(seconds, "s").dt.to_string("%Y-%m-%dT%H:%M:%S") + pl.col("fraction") + time.zone()
+        )
+        days = _days(distinct, cells, today, "invalid timestamp").with_columns(value=value)
+        # An offset can carry the last day of 9999 into a year that nothing else can read.
+        beyond = pl.col("value").str.starts_with("+")
+        return days.select(
+            pl.when(~beyond).then("value"),
+            pl.coalesce(first_of((beyond, "invalid timestamp")), "issue").alias("issue"),
+            "detail",
         )
 
     return judged(on_distinct(cells.frame(), work))
@@ -103,26 +109,25 @@ def _days(distinct: pl.DataFrame, cells: Cells, today: date, invalid: str) -> pl
     month_first = year_last & habit.eq_missing("month-first")
     expected = pl.when(month_first).then(swapped).otherwise(as_given)
     other = pl.when(month_first).then(as_given).when(pl.col("spelling") < 2).then(swapped)
-    day = pl.when(pl.col("seconds").is_not_null()).then(pl.coalesce("counted", expected, other))
+    found = pl.when(pl.col("seconds").is_not_null()).then(pl.coalesce("counted", expected, other))
 
-    habits = cells.profile.dates
-    failure = pl.when(day.is_null()).then(pl.lit(invalid))
-    failure = failure.when(year_last & habit.is_null() & (as_given != swapped)).then(pl.lit("ambiguous date"))
+    undecided = year_last & habit.is_null()
+    parts = parts.with_columns(date=found, either=undecided & (as_given != swapped))
+    parts = parts.with_columns(swapped=~undecided & expected.is_null() & pl.col("counted").is_null())
+
+    habits, day = cells.profile.dates, pl.col("date")
+    cases = [(day.is_null(), invalid), (pl.col("either"), "ambiguous date")]
     if habits.earliest_year is not None:
-        failure = failure.when(day.dt.year() < habits.earliest_year).then(pl.lit("far-past-date"))
+        cases.append((day.dt.year() < habits.earliest_year, "far-past-date"))
     if latest := _latest_day(habits, today):
-        failure = failure.when(day > latest).then(pl.lit("far-future-date"))
+        cases.append((day > latest, "far-future-date"))
     if cells.field.name in habits.never_future:
-        failure = failure.when(day > today).then(pl.lit("future entry-date"))
-    was_swapped = expected.is_null() & other.is_not_null() & ~(year_last & habit.is_null())
-    return (
-        parts.lazy()
-        .with_columns(
-            date=pl.when(failure.is_null()).then(day),
-            detail=pl.when(failure.is_not_null()).then(day.cast(pl.String)),
-            issue=failure.when(was_swapped).then(pl.lit("day and month swapped")),
-        )
-        .collect(engine="in-memory")
+        cases.append((day > today, "future entry-date"))
+    failure = pl.col("issue")
+    return parts.with_columns(issue=first_of(*cases)).with_columns(
+        date=pl.when(failure.is_null()).then(day),
+        detail=pl.when(failure.is_not_null() & ~pl.col("either").fill_null(False)).then(day.cast(pl.String)),
+        issue=pl.coalesce(failure, first_of((pl.col("swapped"), "day and month swapped"))),
     )
 
 

@@ -72,10 +72,18 @@ def union(groups: pl.Series, habits: Geometries) -> pl.Series:
     return to_wkt(shapes, habits)
 
 
-def centroids(shapes: Shapes, habits: Geometries) -> pl.Series:
+def locate(clean: pl.Series, habits: Geometries) -> tuple[crs.Floats, pl.Series]:
+    """The bounding box and the centroid of each clean geometry."""
+    # A point is its own box and centroid, and a million of them are dear to make as shapes.
+    is_point = clean.str.starts_with("POINT").fill_null(False)
+    numbers = clean.set(~is_point, None).str.strip_chars("POINTZM ()").str.split_exact(" ", 1).struct.unnest()
+    box = np.tile(numbers.cast(pl.Float64).to_numpy(), 2)
+    others = (~is_point & clean.is_not_null()).arg_true()
+    shapes = parse(clean.gather(others))
+    box[others.to_numpy()] = shapely.bounds(shapes)
     centres = shapely.centroid(shapes)
     x, y = (_degrees(axis, habits) for axis in (shapely.get_x(centres), shapely.get_y(centres)))
-    return "POINT (" + x + " " + y + ")"
+    return box, clean.clone().scatter(others, "POINT (" + x + " " + y + ")")
 
 
 def parse(text: pl.Series) -> Shapes:
@@ -101,9 +109,24 @@ def parse(text: pl.Series) -> Shapes:
 
 
 def to_wkt(shapes: Shapes, habits: Geometries) -> pl.Series:
-    fixed = habits.places is not None
-    texts = shapely.to_wkt(shapes, rounding_precision=habits.places if fixed else -1, trim=not fixed)
-    return pl.Series(texts.tolist(), dtype=pl.String).str.replace_all(", ", ",", literal=True)
+    """With no space after a comma. Where the profile fixes the places, every number has them all."""
+    if (places := habits.places) is None:
+        return _texts(shapely.to_wkt(shapes, rounding_precision=-1)).str.replace_all(", ", ",", literal=True)
+    # GEOS writes ten times as fast when it may trim zeros, so a last digit of 1 keeps them, and is cut off.
+    mark = 10.0 ** -(places + 1)
+    marked = shapely.transform(
+        shapes, lambda v: v.round(places) + np.where(v < 0, -mark, mark), include_z=None
+    )
+    texts = _texts(shapely.to_wkt(marked, rounding_precision=places + 1))
+    tiny = texts.str.contains("e-", literal=True).fill_null(False)
+    texts = texts.str.replace_many(["1 ", "1, ", "1)", ", "], [" ", ",", ")", ","], leftmost=True)
+    # Next to the equator or the prime meridian, trimming brings exponents too.
+    untrimmed = shapely.to_wkt(shapes[tiny.to_numpy()], rounding_precision=places, trim=False)
+    return texts.scatter(tiny.arg_true(), _texts(untrimmed).str.replace_all(", ", ",", literal=True))
+
+
+def _texts(texts: Shapes) -> pl.Series:
+    return pl.Series(texts.tolist(), dtype=pl.String)
 
 
 def _read(reader: Callable[..., Any], cells: Shapes, on_invalid: str) -> Any:
@@ -131,13 +154,16 @@ def _in_wgs84(shapes: Shapes, suitable: NDArray[np.bool_], cells: Cells) -> tupl
     habits = cells.profile.geometry
     unparsed = shapely.is_missing(shapes)
     shapes[~suitable] = None
+    # PostGIS writes each shape's CRS into the shape itself.
+    own = pl.Series(shapely.get_srid(shapes)).replace([-1, 0], None).cast(pl.String)
+    declared = cells.text.str.extract(r"^SRID=([1-9][0-9]*);").fill_null(own).fill_null(cells.habit)
     with_z = not habits.flatten and bool(shapely.has_z(shapes).any())
     vertices = shapely.get_coordinates(shapes, include_z=with_z)
     counts = shapely.get_num_coordinates(shapes)
     starts = np.cumsum(counts) - counts
     first = np.full((len(shapes), 2), np.nan)
     first[counts > 0] = vertices[starts[counts > 0], :2]
-    placed = crs.place(first[:, 0], first[:, 1], cells.habit, habits)
+    placed = crs.place(first[:, 0], first[:, 1], declared, habits)
 
     chosen = np.repeat(placed.chosen, counts)
     for number, attempt in enumerate(placed.attempts):
@@ -159,11 +185,12 @@ def _in_wgs84(shapes: Shapes, suitable: NDArray[np.bool_], cells: Cells) -> tupl
 
 def _mended(shapes: Shapes, habits: Geometries) -> tuple[Shapes, pl.Series]:
     """Valid, counter-clockwise multipolygons, and why any was not valid."""
-    missing = shapely.is_missing(shapes)
     original = shapes
     if habits.simplify:
         shapes = shapely.simplify(shapes, habits.simplify)
-    valid = shapely.is_valid(shapes) | missing
+        # Simplifying makes a line of a polygon that has a ring too short to be one.
+        shapes = np.where((shapely.get_dimensions(shapes) < 2) | shapely.is_empty(shapes), original, shapes)
+    valid = shapely.is_valid(shapes) | shapely.is_missing(original)
     if habits.simplify:
         spoilt = np.flatnonzero(~valid)
         spoilt = spoilt[shapely.is_valid(original[spoilt])]
@@ -192,7 +219,7 @@ def _dissolved(shapes: Shapes, habits: Geometries) -> Shapes:
 def _reasons(shapes: Shapes, valid: NDArray[np.bool_]) -> pl.Series:
     reasons = np.full(len(shapes), None, object)
     reasons[~valid] = shapely.is_valid_reason(shapes[~valid])
-    return pl.Series(reasons.tolist(), dtype=pl.String)
+    return _texts(reasons)
 
 
 def _polygons_of(shapes: Shapes) -> Shapes:

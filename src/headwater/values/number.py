@@ -8,9 +8,10 @@ from decimal import Decimal
 
 import polars as pl
 
-from headwater.values.column import TEXT, Cells, Cleaned, each_distinct, judged, narrowed, where
+from headwater.values.column import TEXT, Cells, Cleaned, each_distinct, first_of, judged, narrowed, where
 
-MAX_DIGITS = 38
+_MAX_DIGITS = 38
+_UNREAD = pl.col("value").is_null()
 
 _PLAIN = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
 _GROUP_SPACE = r"([0-9])[\u{a0}\u{202f}\u{2009}'’]([0-9]{3})"
@@ -19,7 +20,7 @@ _WITH_POINT = rf"^[+-]?(([1-9][0-9]{{0,2}}(,[0-9]{{3}})+|[0-9]+)(\.[0-9]*)?|\.[0
 _WITH_COMMA = rf"^[+-]?([1-9][0-9]{{0,2}}(\.[0-9]{{3}})+|[0-9]+),[0-9]+{_EXPONENT}$"
 _GROUPED_BY_POINTS = r"^[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+$"
 _GROUPED_BY_SPACES = r"^[+-]?[1-9][0-9]{0,2}( [0-9]{3})+(,[0-9]+)?$"
-AMBIGUOUS = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
+_AMBIGUOUS = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 # A spreadsheet shows a long identifier so, and saves it with its last digits gone.
 _SHORTENED = r"^[0-9](\.[0-9]{1,5})?[eE]\+1[1-9]$"
 
@@ -28,20 +29,19 @@ def clues(text: pl.Series) -> pl.Series:
     """The decimal mark that each cell proves, if any."""
     point = TEXT.str.contains(r"^[^0-9]*[0-9][0-9,]*\.[0-9]+[^0-9]*$")
     comma = TEXT.str.contains(r"^[^0-9]*[0-9][0-9.\s]*,[0-9]+[^0-9]*$")
-    clue = pl.when(TEXT.str.contains(AMBIGUOUS)).then(None).when(point).then(pl.lit("."))
-    clue = clue.when(comma).then(pl.lit(","))
+    clue = pl.when(~TEXT.str.contains(_AMBIGUOUS)).then(first_of((point, "."), (comma, ",")))
     return text.to_frame("text").select(clue).to_series()
 
 
 def is_ambiguous(text: pl.Series) -> pl.Series:
-    return text.str.contains(AMBIGUOUS)
+    return text.str.contains(_AMBIGUOUS)
 
 
 def integer(cells: Cells) -> Cleaned:
     # Whatever the habit, a comma before three digits in a whole number can only group them.
     value = _plain(cells._replace(habit=cells.habit.fill_null(".")))
     value = value.set(value.str.contains(".", literal=True) | cells.text.str.contains(_SHORTENED), None)
-    return _in_range(value, cells, pl.lit("invalid integer"), cells.profile.numbers.minimum, whole=True)
+    return _in_range(value, cells, [(_UNREAD, "invalid integer")], cells.profile.numbers.minimum, whole=True)
 
 
 def decimal(cells: Cells) -> Cleaned:
@@ -54,9 +54,9 @@ def coordinate(cells: Cells) -> Cleaned:
 
 
 def _fraction(cells: Cells, minimum: float | None) -> Cleaned:
-    undecided = pl.col("habit").is_null() & TEXT.str.contains(AMBIGUOUS)
-    failure = pl.when(undecided).then(pl.lit("ambiguous number")).otherwise(pl.lit("invalid decimal"))
-    value, problems = _in_range(_plain(cells), cells, failure, minimum, whole=False)
+    undecided = pl.col("habit").is_null() & TEXT.str.contains(_AMBIGUOUS)
+    failures = [(_UNREAD & undecided, "ambiguous number"), (_UNREAD, "invalid decimal")]
+    value, problems = _in_range(_plain(cells), cells, failures, minimum, whole=False)
     if (places := cells.profile.numbers.places) is not None:
         value = where(value, value.str.contains(rf"\.[0-9]{{{places + 1}}}"), lambda v: _rounded(v, places))
     return Cleaned(value, problems)
@@ -72,7 +72,7 @@ def _plain(cells: Cells) -> pl.Series:
 
 def _respelt(text: pl.Series, habit: pl.Series, cells: Cells) -> pl.Series:
     text = narrowed(text)
-    for sign in cells.profile.numbers.currency_signs:
+    for sign in cells.profile.numbers.currency_signs if cells.field.datatype == "decimal" else ():
         text = text.str.replace(sign, "", literal=True)
     # Twice, because neighbouring groups share a digit.
     text = text.str.replace_all(_GROUP_SPACE, "$1$2").str.replace_all(_GROUP_SPACE, "$1$2")
@@ -104,21 +104,22 @@ def _rounded(text: pl.Series, places: int) -> pl.Series:
     """Half to even. Digits past the first dropped one matter only in that they are not zero."""
     kept = text.str.extract(rf"^-?[0-9]+\.[0-9]{{{places + 1}}}", 0)
     nudged = (kept + "1").zip_with(kept != text, kept)
-    exact = nudged.cast(pl.Decimal(MAX_DIGITS, places + 2), strict=False)
+    exact = nudged.cast(pl.Decimal(_MAX_DIGITS, places + 2), strict=False)
     return _trimmed(exact.round(places, mode="half_to_even").cast(pl.String)).fill_null(text)
 
 
 def _in_range(
-    value: pl.Series, cells: Cells, failure: pl.Expr, least: float | None, *, whole: bool
+    value: pl.Series, cells: Cells, failures: list[tuple[pl.Expr, str]], least: float | None, *, whole: bool
 ) -> Cleaned:
     least = cells.field.minimum if cells.field.minimum is not None else least
     size = pl.col("value").cast(pl.Float64)
-    issue = pl.when(pl.col("value").is_null()).then(failure)
+    cases = []
     if least is not None:
-        issue = issue.when(size < least).then(pl.lit("too small"))
+        cases.append((size < least, "too small"))
     if cells.field.maximum is not None:
-        issue = issue.when(size > cells.field.maximum).then(pl.lit("too large"))
+        cases.append((size > cells.field.maximum, "too large"))
     if whole:
-        issue = issue.when(pl.col("value").cast(pl.Int64, strict=False).is_null()).then(pl.lit("too large"))
-    frame = cells.frame().with_columns(value=value).with_columns(issue=issue)
+        cases.append((pl.col("value").cast(pl.Int64, strict=False).is_null(), "too large"))
+    frame = cells.frame().with_columns(value=value)
+    frame = frame.with_columns(issue=first_of(*failures, *cases))
     return judged(frame.with_columns(value=pl.when(pl.col("issue").is_null()).then("value")))

@@ -1,6 +1,7 @@
 """The datatypes that are only checked for their syntax: CURIE, hash, JSON and pattern."""
 
 import re
+import warnings
 
 import msgspec
 
@@ -35,6 +36,7 @@ def _compact(text: str) -> str | None:
 
 def _compilable(text: str) -> str | None:
     try:
-        return re.compile(text).pattern
+        with warnings.catch_warnings(action="ignore"):
+            return re.compile(text).pattern
     except (re.error, OverflowError, RecursionError):
         return None

@@ -25,6 +25,23 @@ def checked_crs(name: str, place: Place) -> str:
     raise ConfigError(place, f"there is no CRS '{name}'", "Give an EPSG code, such as EPSG:25832.")
 
 
+def checked_bounds(bounds: tuple[float, float, float, float] | str, place: Place) -> str:
+    remedy = "Give [west, south, east, north] in degrees, or a WKT polygon."
+    if isinstance(bounds, str):
+        import shapely
+
+        if shapely.get_dimensions(shapely.from_wkt(bounds, on_invalid="ignore")) != 2:
+            raise ConfigError(place, "these bounds are not a polygon", remedy)
+        return bounds
+    west, south, east, north = bounds
+    if not (max(abs(west), abs(east)) <= 180 and -90 <= south < north <= 90 and west != east):
+        raise ConfigError(place, "these bounds are not a box on the Earth", remedy)
+    # A box with west above east crosses the antimeridian.
+    spans = [(west, east)] if west < east else [(west, 180), (-180, east)]
+    rings = (f"(({w} {south},{e} {south},{e} {north},{w} {north},{w} {south}))" for w, e in spans)
+    return f"MULTIPOLYGON ({','.join(rings)})"
+
+
 def checked_encoding(name: str, place: Place) -> str:
     try:
         "".encode(name)
@@ -53,6 +70,8 @@ def checked_pattern(pattern: str, place: Place, replacement: str = "") -> str:
 def conversion(given: Mapping[str, str], place: Place = _OPTIONS) -> Convert:
     """From a row of convert.csv, or the same settings given as options."""
     settings: dict[str, Any] = dict(given)
+    for name in given.keys() - Convert.__struct_fields__:
+        raise ConfigError(place, f"there is no setting '{name}'", suggest(name, Convert.__struct_fields__))
     if form := given.get("format", "").lower():
         settings["format"] = FORMAT_ALIASES.get(form, form)
         if settings["format"] not in get_args(Format):

@@ -137,7 +137,7 @@ class Collection:
                 shutil.copyfile(path, draft)
 
     def record(self, name: str, url: str, source: Source, now: datetime) -> None:
-        """Writes down that the kept resource `name` arrived. The resource's own row comes last."""
+        """Writes down that the kept resource `name` arrived."""
         today, size = now.date().isoformat(), str((self._files / name).stat().st_size)
         endpoint, datasets = source.endpoint, ";".join(source.datasets)
         if endpoint not in self.urls:
@@ -158,6 +158,7 @@ class Collection:
                 "pipelines": datasets,
                 "entry-date": today,
             })  # fmt: skip
+        self._make_current(name, size, source, today)
         self._append("log", {
             "bytes": size,
             "endpoint": endpoint,
@@ -165,7 +166,6 @@ class Collection:
             "status": "200",
             "entry-date": now.replace(tzinfo=None).isoformat(),
         })  # fmt: skip
-        self._make_current(name, size, source, today)
 
     def _make_current(self, name: str, size: str, source: Source, today: str) -> None:
         """Ends what the endpoint gave before, and lists the resource or extends its row."""

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,18 +10,21 @@ import msgspec
 from msgspec.structs import replace
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from headwater.model.dataset import Dataset, Field, sql_name
 from headwater.model.errors import ConfigError, Place, suggest
 from headwater.model.profile import DateOrder, DecimalMark, Flags, Pair, Profile
 from headwater.model.settings import Settings
 from headwater.read.text import encoding_of
-from headwater.workspace.checks import NAME, checked_crs, checked_encoding
+from headwater.workspace.checks import NAME, checked_bounds, checked_crs, checked_encoding
 from headwater.workspace.profile import load_profile
 from headwater.workspace.specification import ALWAYS, datatype_named
 
 S = TypeVar("S", bound=Settings)
 
+_NULL = "tag:yaml.org,2002:null"
+_DEGREES = {"latitude": 90, "longitude": 180}
 _GIVEN_BY_HEADWATER = ("entity", "prefix")
 
 
@@ -28,8 +32,8 @@ class FieldDeclaration(Settings, frozen=True):
     type: str = "text"
     required: bool = False
     description: str = ""
-    columns: tuple[str | int, ...] = ()
-    categories: tuple[str | int, ...] = ()
+    columns: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
     dataset: str | None = None
     minimum: float | None = None
     maximum: float | None = None
@@ -38,7 +42,6 @@ class FieldDeclaration(Settings, frozen=True):
 
 
 class Declaration(Settings, frozen=True):
-    fields: dict[str, Any]
     name: str = ""
     description: str = ""
     reference: str | None = None
@@ -48,7 +51,7 @@ class Declaration(Settings, frozen=True):
     licence: str = ""
     attribution: str = ""
     profile: str | None = None
-    crs: str | int | None = None
+    crs: str | None = None
     bounds: tuple[float, float, float, float] | str | None = None
     date_order: DateOrder | None = None
     months: tuple[str, ...] = ()
@@ -60,72 +63,85 @@ class Declaration(Settings, frozen=True):
 
 
 class _Node:
-    """A YAML mapping that knows the line of each of its keys."""
+    """A YAML mapping whose values stay as they were written, so that the category 01 is not 1."""
 
-    def __init__(self, file: str, data: Any, line: int) -> None:
-        if not isinstance(data, dict):
+    def __init__(self, file: str, node: Node | None, line: int) -> None:
+        if not isinstance(node, MappingNode):
             remedy = "Write one `name: value` a line, as in docs/datasets.md."
             raise ConfigError(Place(file, line), "settings were expected here", remedy)
-        self.file, self.data, self.line = file, data, line
+        self.file, self.line = file, line
+        self.items: dict[str, tuple[Node, Place]] = {}
+        for key, value in node.value:
+            name, place = str(key.value), Place(file, key.start_mark.line + 1)
+            if name in self.items:
+                raise ConfigError(place, f"'{name}' is a duplicate", "Delete one of them.")
+            self.items[name] = value, place
 
-    def place(self, key: object) -> Place:
-        spelt = (written for written in self.data if key in (written, _setting(written)))
-        written = next(spelt, None)
-        known = getattr(getattr(self.data, "lc", None), "data", None) or {}
-        return Place(self.file, known[written][0] + 1 if written in known else self.line)
+    def _item(self, setting: str) -> tuple[Node | None, Place]:
+        found = (item for written, item in self.items.items() if _setting(written) == setting)
+        return next(found, (None, Place(self.file, self.line)))
 
-    def child(self, key: Any, value: Any) -> "_Node":
-        return _Node(self.file, value, self.place(key).line or self.line)
+    def place(self, setting: str) -> Place:
+        return self._item(setting)[1]
 
-    def convert(self, model: type[S]) -> S:
-        """One setting at a time, so that a mistake is reported on its own line."""
+    def child(self, setting: str) -> "_Node":
+        node, place = self._item(setting)
+        return _Node(self.file, node, place.line or self.line)
+
+    def convert(self, model: type[S], *others: str) -> S:
+        """One setting at a time, so that a mistake is reported on its own line. `others` are left alone."""
         settings = {setting.encode_name: setting for setting in msgspec.structs.fields(model)}
         values = {}
-        for written, value in self.data.items():
-            if not (setting := settings.get(key := _setting(written))):
+        for written, (node, place) in self.items.items():
+            if (key := _setting(written)) in others:
+                continue
+            if key not in settings:
                 raise ConfigError(
-                    self.place(written), f"there is no setting '{written}'", suggest(key, settings)
+                    place, f"there is no setting '{written}'", suggest(key, [*settings, *others])
                 )
-            if value is not None:
-                values[setting.name] = _value(value, setting.type, key, self.place(written))
-        for key, setting in settings.items():
-            if setting.required and setting.name not in values:
-                raise ConfigError(self.place(None), f"`{key}` is missing", "docs/datasets.md has an example.")
+            if node.tag != _NULL:
+                values[settings[key].name] = _value(_written(node), settings[key].type, key, place)
         return model(**values)
 
 
-def _setting(written: object) -> str:
-    return re.sub(r"[\s_]+", "-", str(written).lower())
+def _setting(written: str) -> str:
+    return re.sub(r"[\s_]+", "-", written.lower())
+
+
+def _written(node: Node, depth: int = 0) -> Any:
+    if isinstance(node, SequenceNode) and not depth:
+        return [_written(item, depth + 1) for item in node.value]
+    return node.value if isinstance(node, ScalarNode) else {}
 
 
 def _value(value: Any, kind: Any, key: str, place: Place) -> Any:
     if isinstance(value, str) and (kind is bool or key == "date-order"):
         value = {"yes": "true", "no": "false"}.get(value.lower(), _setting(value))
     try:
-        return value if key == "fields" else msgspec.convert(_plain(value), kind, strict=False)
+        return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
         choices = {"date-order": "day-first or month-first", "decimal-mark": '"." or ","'}.get(key)
         remedy = f"Use {choices}." if choices else "docs/datasets.md has an example."
         raise ConfigError(place, f"{key} cannot be {value!r} ({error})", remedy) from None
 
 
-def _plain(value: Any) -> Any:
-    """Without the subclasses in which the YAML library remembers how a value was written."""
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return next((kind(value) for kind in (bool, int, float, str) if isinstance(value, kind)), value)
+def _check_order(least: float | None, most: float | None, place: Place) -> None:
+    if least is not None and most is not None and least > most:
+        raise ConfigError(place, f"the least ({least:g}) is above the most ({most:g})", "Exchange them.")
 
 
-def load_dataset(root: Path, path: Path, default_profile: str) -> Dataset:
+def load_dataset(root: Path, path: Path, default: Callable[[], Profile]) -> Dataset:
     top = _parse(path, path.relative_to(root).as_posix())
     if not NAME.fullmatch(path.stem):
         raise ConfigError(Place(top.file), "this cannot name a dataset", "Use letters, digits and hyphens.")
-    declared = top.convert(Declaration)
-    profile = _profile(
-        load_profile(root, declared.profile or default_profile, top.place("profile")), declared, top
-    )
-    node = top.child("fields", declared.fields)
-    fields, pairs = _fields(node, profile)
+    declared = top.convert(Declaration, "fields")
+    if "fields" not in map(_setting, top.items):
+        raise ConfigError(top.place("fields"), "`fields` is missing", "docs/datasets.md has an example.")
+    if declared.entities:
+        _check_order(*declared.entities, top.place("entities"))
+    named = load_profile(root, declared.profile, top.place("profile")) if declared.profile else default()
+    profile = _profile(named, declared, top)
+    fields, pairs = _fields(top.child("fields"), profile)
     key_field = declared.reference or "reference"
     if key_field not in fields:
         problem = f"no field is named '{key_field}'"
@@ -157,7 +173,7 @@ def _parse(path: Path, shown: str) -> _Node:
     data = path.read_bytes()
     text = unicodedata.normalize("NFC", data.decode(encoding_of(data, Profile().encodings), "replace"))
     try:
-        return _Node(shown, YAML().load(text), 1)
+        return _Node(shown, YAML().compose(text), 1)
     except (YAMLError, RecursionError) as error:
         marked = isinstance(error, MarkedYAMLError) and error.problem_mark
         place = Place(shown, marked.line + 1 if marked else None)
@@ -170,17 +186,20 @@ def _parse(path: Path, shown: str) -> _Node:
 def _fields(node: _Node, profile: Profile) -> tuple[dict[str, Field], list[Pair]]:
     fields: dict[str, Field] = {}
     pairs = []
-    for key, value in node.data.items():
-        name, place = str(key), node.place(key)
+    for name, (value, place) in node.items.items():
         _check_name(name, fields, place)
-        child = node.child(key, {"type": value} if isinstance(value, str | None) else value)
-        declared = child.convert(FieldDeclaration)
+        if isinstance(value, ScalarNode):
+            declared, typed_at = FieldDeclaration(value.value or "text"), place
+        else:
+            child = _Node(node.file, value, place.line or node.line)
+            declared, typed_at = child.convert(FieldDeclaration), child.place("type")
+        _check_order(declared.minimum, declared.maximum, place)
         fields[name] = Field(
             name,
-            datatype_named(declared.type, profile, child.place("type")),
+            datatype_named(declared.type, profile, typed_at),
             required=declared.required,
-            aliases=tuple(map(str, declared.columns)),
-            categories=tuple(map(str, declared.categories)),
+            aliases=declared.columns,
+            categories=declared.categories,
             category_dataset=declared.dataset,
             refers=declared.dataset is not None,
             minimum=declared.minimum,
@@ -195,6 +214,17 @@ def _fields(node: _Node, profile: Profile) -> tuple[dict[str, Field], list[Pair]
     typed = {field.datatype: field.name for field in reversed(fields.values())}
     if not pairs and {"longitude", "latitude", "point"} <= typed.keys():
         pairs.append(Pair(typed["longitude"], typed["latitude"], typed["point"]))
+    # Those of a pair may be in metres, until the point is made.
+    paired = {axis for pair in (*pairs, *profile.pairs) for axis in (pair.x, pair.y)}
+    for field in [
+        field for field in fields.values() if field.datatype in _DEGREES and field.name not in paired
+    ]:
+        limit = _DEGREES[field.datatype]
+        least, most = (
+            (-limit if field.minimum is None else field.minimum),
+            (limit if field.maximum is None else field.maximum),
+        )
+        fields[field.name] = replace(field, minimum=least, maximum=most)
     for pair in pairs:
         fields.setdefault(pair.x, Field(pair.x, "longitude", published=False))
         fields.setdefault(pair.y, Field(pair.y, "latitude", published=False))
@@ -218,9 +248,11 @@ def _profile(profile: Profile, declared: Declaration, node: _Node) -> Profile:
     """The named profile, with the file's own settings over it."""
     geometry, dates, flags = profile.geometry, profile.dates, profile.flags
     if declared.crs is not None:
-        geometry = replace(geometry, crs=checked_crs(str(declared.crs), node.place("crs")))
+        geometry = replace(geometry, crs=checked_crs(declared.crs, node.place("crs")))
     if declared.bounds is not None:
-        geometry = replace(geometry, bounds=_bounds(declared.bounds, node.place("bounds")), bounds_name=None)
+        geometry = replace(
+            geometry, bounds=checked_bounds(declared.bounds, node.place("bounds")), bounds_name=None
+        )
     if declared.months and len(declared.months) != 12:
         raise ConfigError(node.place("months"), "there are twelve months", "List them all, January first.")
     encoding = declared.encoding and checked_encoding(declared.encoding, node.place("encoding"))
@@ -236,20 +268,3 @@ def _profile(profile: Profile, declared: Declaration, node: _Node) -> Profile:
         encodings=(*profile.encodings[:-1], encoding or profile.encodings[-1]),
         null_pattern="|".join(filter(None, nulls)) or None,
     )
-
-
-def _bounds(bounds: tuple[float, float, float, float] | str, place: Place) -> str:
-    remedy = "Give [west, south, east, north] in degrees, or a WKT polygon."
-    if isinstance(bounds, str):
-        import shapely
-
-        if shapely.get_dimensions(shapely.from_wkt(bounds, on_invalid="ignore")) != 2:
-            raise ConfigError(place, "these bounds are not a polygon", remedy)
-        return bounds
-    west, south, east, north = bounds
-    if not (max(abs(west), abs(east)) <= 180 and -90 <= south < north <= 90 and west != east):
-        raise ConfigError(place, "these bounds are not a box on the Earth", remedy)
-    # A box with west above east crosses the antimeridian.
-    spans = [(west, east)] if west < east else [(west, 180), (-180, east)]
-    rings = (f"(({w} {south},{e} {south},{e} {north},{w} {north},{w} {south}))" for w, e in spans)
-    return f"MULTIPOLYGON ({','.join(rings)})"

@@ -8,13 +8,15 @@ from msgspec.structs import replace
 
 from headwater.model.dataset import Dataset, Field, sql_name
 from headwater.model.errors import ConfigError, Place, UsageError, suggest
+from headwater.model.profile import Profile
 from headwater.model.resource import Organisation, Resource
 from headwater.model.settings import Settings
 from headwater.workspace.collection import Collection
-from headwater.workspace.profile import BASE, ENGLAND, load_profile, load_toml
+from headwater.workspace.profile import BASE, ENGLAND, load_profile
 from headwater.workspace.rulebook import RuleBook
 from headwater.workspace.specification import Specification
 from headwater.workspace.table import Table
+from headwater.workspace.toml import TomlFile
 
 SETTINGS_FILE = "headwater.toml"
 _MARKS = (SETTINGS_FILE, "specification", "datasets")
@@ -38,17 +40,21 @@ class WorkspaceFolder:
             raise UsageError(
                 f"{self.root} is not a workspace. Name one with -C, or make one with `headwater init`."
             )
-        path = self.root / SETTINGS_FILE
-        self.settings = (
-            load_toml(path, SETTINGS_FILE, WorkspaceSettings) if path.exists() else WorkspaceSettings()
-        )
+        self.settings_file = TomlFile(self.root / SETTINGS_FILE, SETTINGS_FILE)
+        self.settings = self.settings_file.load(WorkspaceSettings)
         self.specification = Specification(self.root, today)
         self._collections: dict[str, Collection] = {}
 
     @cached_property
     def declared(self) -> dict[str, Path]:
         paths = sorted((self.root / "datasets").glob("*.y*ml"))
-        return {path.stem: path for path in paths if not path.name.startswith(".")}
+        declared: dict[str, Path] = {}
+        for path in (path for path in paths if not path.name.startswith(".")):
+            if (twin := declared.setdefault(path.stem, path)) != path:
+                raise ConfigError(
+                    Place(f"datasets/{path.name}"), f"{twin.name} is there too", "Delete one of them."
+                )
+        return declared
 
     @cached_property
     def dataset_names(self) -> list[str]:
@@ -70,12 +76,14 @@ class WorkspaceFolder:
             from headwater.workspace.declaration import load_dataset
 
             self._check_sql_name(name)
-            return load_dataset(self.root, self.declared[name], self.settings.profile or BASE)
+            return load_dataset(self.root, self.declared[name], lambda: self._profile(BASE))
         if name not in self.specification.datasets:
             remedy = suggest(name, self.dataset_names, f"Declare it in datasets/{name}.yaml.")
             raise UsageError(f"There is no dataset '{name}'. {remedy}")
-        profile = load_profile(self.root, self.settings.profile or ENGLAND, Place(SETTINGS_FILE))
-        return self.specification.dataset(name, profile)
+        return self.specification.dataset(name, self._profile(ENGLAND))
+
+    def _profile(self, usual: str) -> Profile:
+        return load_profile(self.root, self.settings.profile or usual, self.settings_file.place("profile"))
 
     def with_rules(self, name: str) -> tuple[Dataset, RuleBook]:
         """The dataset, with the fields that only its rules mention, and those rules."""

@@ -16,9 +16,11 @@ from headwater.files import replacing
 from headwater.model import limits
 from headwater.model.errors import ConfigError, Place, suggest
 from headwater.model.profile import Profile
-from headwater.read.text import dialect_of, encoding_of, telling_block
+from headwater.read.text import SEPARATORS, encoding_of, telling_sample
 
 _TOP_LINES = 10
+# A row that is added may go without these, if its table has no such column.
+_NOTES = {"bytes", "collection", "entry-date", "source", "status"}
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
 
 
@@ -81,6 +83,7 @@ class Table:
     def __init__(self, root: Path, name: str, needs: Sequence[str]) -> None:
         """`needs` are the columns without which the table means nothing."""
         self.path, self.name, self.needs = root / name, name, needs
+        self._known = {*needs, "dataset", "resource", "endpoint"}
 
     def __iter__(self) -> Iterator[Row]:
         if not (layout := self.layout()):
@@ -105,15 +108,19 @@ class Table:
         """None if the table is missing or empty."""
         if not self.path.is_file():
             return None
-        encoding = encoding_of(telling_block(self.path), Profile().encodings)
+        encoding = encoding_of(telling_sample(self.path), Profile().encodings)
         with self.path.open(encoding=encoding, errors="replace", newline="") as file:
-            top = list(islice(iter(lambda: file.readline(limits.MIB), ""), 4 * _TOP_LINES))
-        text = "".join(top).removeprefix("\ufeff")
-        if not text.strip():
+            top = list(islice(iter(lambda: file.readline(limits.MIB), ""), _TOP_LINES))
+        if not "".join(top).strip("\ufeff \t\r\n"):
             return None
-        dialect = dialect_of(text)
-        lines = [_names(line, dialect.separator) for line in top[:_TOP_LINES]]
-        number, names = max(enumerate(lines, 1), key=lambda line: sum(name in line[1] for name in self.needs))
+        # The header alone tells the separator, since patterns are full of the others.
+        choices = (
+            (number, separator, _names(line, separator))
+            for number, line in enumerate(top, 1)
+            for separator in SEPARATORS
+            if separator == "," or separator in line
+        )
+        number, separator, names = max(choices, key=lambda choice: len(self._known.intersection(choice[2])))
         for name in self.needs:
             if name not in names:
                 close = (
@@ -124,14 +131,17 @@ class Table:
                 raise ConfigError(Place(self.name, number), f"there is no column '{name}'", close)
         newline = top[number - 1][len(top[number - 1].rstrip("\r\n")) :] or "\n"
         columns = {name: index for index, name in enumerate(names)}
-        return Layout(encoding, dialect.separator, dialect.spaced, newline, number, columns, len(names))
+        spaced = top[number - 1].count(separator + " ") == len(names) - 1 > 0
+        return Layout(encoding, separator, spaced, newline, number, columns, len(names))
 
     def append(self, header: Sequence[str], rows: Iterable[Mapping[str, str]]) -> None:
         with self.appending(header) as (file, layout):
             writer = csv.writer(file, delimiter=layout.separator, lineterminator=layout.newline)
             for row in rows:
-                self.check_columns(layout, [name for name, value in row.items() if value])
-                cells = {layout.columns[name]: value for name, value in row.items() if value}
+                self.check_columns(
+                    layout, [name for name, value in row.items() if value and name not in _NOTES]
+                )
+                cells = {layout.columns.get(name): value for name, value in row.items()}
                 writer.writerow([cells.get(index, "") for index in range(layout.width)])
 
     def update(self, changes: Mapping[int, Mapping[str, str]]) -> None:
@@ -187,7 +197,7 @@ def _names(line: str, separator: str) -> list[str]:
 
 
 def _is_ascii(path: Path) -> bool:
-    block = telling_block(path)
+    block = telling_sample(path)
     return block.isascii() and b"\x00" not in block
 
 
