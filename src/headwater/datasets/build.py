@@ -13,6 +13,7 @@ from headwater.datasets.progress import Progress
 from headwater.model.built import Built, Summary
 from headwater.model.dataset import sql_name
 from headwater.model.errors import ConfigError, Place, UsageError, suggest
+from headwater.read import gdal_pool
 from headwater.store.catalogue import Publication
 from headwater.store.store import Store
 from headwater.workspace.folder import RESERVED, WorkspaceFolder
@@ -100,6 +101,9 @@ class Builder:
         if summary := self._unchanged(plan):
             return summary
         with self._store.locked(name, lambda: self._progress(f"{name}: waiting for another run", 0, 1)):
+            # Outlines mostly come in formats that need GDAL, which can load while the rest does.
+            if any(field.datatype in ("multipolygon", "geometry") for field in plan.dataset.published):
+                gdal_pool.warm_up()
             from headwater.datasets.publish import run_and_publish
 
             def progress(step: str, done: int, total: int) -> None:

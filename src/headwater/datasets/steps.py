@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from headwater.datasets.harmonise import Harmonised
 from headwater.datasets.intake import HELD_BYTES, Intake, Split, Taken
-from headwater.datasets.lookups import Index, Lookups, index_lookups
+from headwater.datasets.lookups import Lookups, index_lookups
 from headwater.datasets.manifest import Manifest, Numbered, Outcome, Piece, Resolved
 from headwater.datasets.number import Numbering, Share
 from headwater.datasets.plan import Job, Plan, code_version
@@ -43,7 +43,6 @@ class Steps:
         self.plan, self.cache, self._executor, self._progress = plan, cache, executor, progress
         self.manifest = Manifest.load(cache, code_version())
         self.redone = 0
-        self._indexing: Future[Index] | None = None
 
     def harmonise(self) -> None:
         cached = self.cache.names()
@@ -56,13 +55,13 @@ class Steps:
         intake = Intake(self.plan.dataset, self.plan.today, self.cache)
         groups = _balanced(stale)
         tasks = {self._executor.submit(intake.take, group): len(group) for group in groups}
-        self._indexing = self._executor.submit(self._index_task)
         try:
+            # The later steps' tables are read now, while this thread would only be waiting.
+            self.plan.key, self.numbering  # noqa: B018
             self._take_in(intake, stale, tasks)
         finally:
             # The caller may delete the cache next.
-            wait(tasks)
-            wait([self._indexing])
+            wait([task for task in tasks if not task.cancel()])
         self.redone = len(stale)
         self.manifest.outcomes = {job.resource.hash: known[job.resource.hash] for job in self.plan.jobs}
         for shares in self.shares():
@@ -96,22 +95,12 @@ class Steps:
         self.cache.delete(results)
         return list(results.values())
 
-    @property
-    def _index_task(self) -> Callable[[], Index]:
-        plan = self.plan
-        return partial(
-            index_lookups,
-            plan.lookup_table,
-            plan.dataset.prefix,
-            plan.dataset.profile,
-            self.cache,
-            plan.lookup_key,
-        )
-
     @cached_property
     def numbering(self) -> Numbering:
         plan = self.plan
-        index = self._indexing.result() if self._indexing else self._index_task()
+        index = index_lookups(
+            plan.lookup_table, plan.dataset.prefix, plan.dataset.profile, self.cache, plan.lookup_key
+        )
         lookups = Lookups(self.cache, index, plan.entity_rules.lookup_rules, plan.dataset.profile)
         return Numbering(plan.dataset, lookups, plan.entity_rules, plan.directory)
 
@@ -220,17 +209,18 @@ def _is_current(outcome: Outcome | None, job: Job, today: date, cached: set[str]
 def _balanced(jobs: Sequence[Job]) -> list[list[Job]]:
     """Tasks of about equal size, in a number that keeps every core busy to the end."""
     large = [[job] for job in jobs if job.size > lines.BATCH_BYTES]
-    small = sorted((job for job in jobs if job.size <= lines.BATCH_BYTES), key=lambda job: -job.size)
+    # One publisher's files stay together, since they share most of their values.
+    small = sorted(
+        (job for job in jobs if job.size <= lines.BATCH_BYTES), key=lambda job: job.resource.organisations
+    )
     cores = os.cpu_count() or 1
-    total = sum(job.size + _FILE_COST for job in small)
-    count = min(cores * (total // (cores * HELD_BYTES) + 1), total // limits.MIB + 1, len(small))
-    groups: list[list[Job]] = [[] for _ in range(count)]
-    sizes = [0] * count
-    for job in small:
-        lightest = sizes.index(min(sizes))
-        groups[lightest].append(job)
-        sizes[lightest] += job.size + _FILE_COST
-    return large + groups
+    costs = [job.size + _FILE_COST for job in small]
+    total = sum(costs)
+    count = min(cores * (total // (cores * HELD_BYTES) + 1), total // limits.MIB + 1)
+    groups: dict[int, list[Job]] = {}
+    for job, cost, end in zip(small, costs, accumulate(costs), strict=True):
+        groups.setdefault((end - cost // 2) * count // total, []).append(job)
+    return [*large, *groups.values()]
 
 
 def _packed(pieces: Sequence[list[Share]]) -> Iterator[list[Share]]:

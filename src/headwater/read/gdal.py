@@ -4,19 +4,11 @@ GDAL runs in a process of its own, with only these formats' drivers, on a copy o
 empty folder. So a file can neither crash a build nor lead GDAL to another file or the network.
 """
 
-import atexit
-import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from queue import LifoQueue
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -24,7 +16,7 @@ import pyarrow as pa
 from headwater.model import limits
 from headwater.model.errors import UnreadableError
 from headwater.model.rules import Format
-from headwater.read import features, lines
+from headwater.read import features, gdal_pool, lines
 from headwater.read.delimited import open_text
 from headwater.read.lines import Note, Reading
 from headwater.read.text import encoding_of
@@ -40,18 +32,12 @@ _OTHER_TABLES = re.compile(rb"(?im)^\s*(open\s+table|create\s+view|file\s+\")|is
 _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["'](?!utf|iso-8859-1["'])([\w-]+)""", re.IGNORECASE)
 _UNSTATED_CODE_PAGES = (b"\x00", b"\x57")
 
-Worker = subprocess.Popen[str]
-_idle: LifoQueue[Worker | None] = LifoQueue()
-# Each has its own copy of GDAL to load, which costs more than a second one saves on two cores.
-for _ in range(max(1, (os.cpu_count() or 1) // 2)):
-    _idle.put(None)
-
 
 def read(form: Format, path: Path, reading: Reading) -> Iterator[pl.Series]:
     with TemporaryDirectory(prefix="headwater-") as folder:
         copy = _copy_alone(form, path, Path(folder), reading)
         result = Path(folder, "result")
-        reply = _ask({
+        reply = gdal_pool.ask({
             "format": form,
             "path": str(copy),
             "result": str(result),
@@ -127,56 +113,3 @@ def _dbf_encoding(shapefile: Path, reading: Reading) -> str | None:
         head = file.read(lines.BATCH_BYTES)
     records = head[int.from_bytes(head[8:10], "little") :].replace(b"\x00", b" ")
     return encoding_of(records, reading.encodings) if head[29:30] in _UNSTATED_CODE_PAGES else None
-
-
-def _ask(request: dict[str, Any]) -> dict[str, Any]:
-    with _worker() as worker:
-        assert worker.stdin is not None
-        assert worker.stdout is not None
-        print(json.dumps(request), file=worker.stdin, flush=True)
-        if not (answer := worker.stdout.readline()):
-            raise UnreadableError("GDAL crashed on it, so it is probably damaged")
-        reply: dict[str, Any] = json.loads(answer)
-        return reply
-
-
-@contextmanager
-def _worker() -> Iterator[Worker]:
-    worker = _idle.get()
-    try:
-        if worker is None or worker.poll() is not None:
-            worker = _start()
-        yield worker
-    except BaseException:
-        if worker:
-            _stop(worker)
-        raise
-    finally:
-        _idle.put(worker)
-
-
-def _start() -> Worker:
-    script = Path(__file__).with_name("gdal_worker.py")
-    environment = {
-        k: v for k, v in os.environ.items() if not k.startswith(("GDAL_", "OGR_", "GML_", "LIBKML_"))
-    }
-    worker = subprocess.Popen(
-        [sys.executable, "-P", str(script)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=environment | {"OPENBLAS_NUM_THREADS": "1"},
-        text=True,
-    )
-    assert worker.stdout is not None
-    if not worker.stdout.readline():
-        # Not the file's fault, so this must fail the run and not be remembered as the file's outcome.
-        raise OSError(f"GDAL did not start: {worker.communicate()[1].strip().rpartition(chr(10))[2]}")
-    atexit.register(_stop, worker)
-    return worker
-
-
-def _stop(worker: Worker) -> None:
-    if worker.returncode is None:
-        worker.kill()
-        worker.communicate()

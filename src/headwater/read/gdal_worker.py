@@ -29,7 +29,8 @@ CONFIG = {
     "LIBKML_ID_FIELD": "kml_id",
 }
 OPTIONS = {
-    "gml": {"WRITE_GFS": "NO", "DOWNLOAD_SCHEMA": "NO"},
+    # The .gfs file lands beside the private copy, and saves parsing it again for each layer.
+    "gml": {"WRITE_GFS": "YES", "DOWNLOAD_SCHEMA": "NO"},
     "esrijson": {"FEATURE_SERVER_PAGING": "NO"},
 }
 ALL_LAYERS = ("gml", "kml")
@@ -179,7 +180,3 @@ def main() -> None:
     print("ready", flush=True)
     for line in sys.stdin:
         print(json.dumps(answer(json.loads(line))), flush=True)
-
-
-if __name__ == "__main__":
-    main()

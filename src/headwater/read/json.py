@@ -113,13 +113,13 @@ def _table(records: Callable[[], Iterable[Record]]) -> Iterator[pl.Series]:
         return iter(())
     keys = sorted(seen, key=lambda key: key != geojson.GEOMETRY)
 
+    located = keys.count(geojson.GEOMETRY)
+
     def batches() -> Iterator[pl.Series]:
         for chunk in _chunks(records(), max(1, 5 * lines.BATCH_ROWS // len(keys))):
-            cells = ([record.get(key, b"null") for record in chunk] for key in keys)
-            yield lines.from_columns([
-                geojson.to_wkt(column) if key == geojson.GEOMETRY else _texts(column)
-                for key, column in zip(keys, cells, strict=True)
-            ])  # fmt: skip
+            shapes = [geojson.to_wkt([record.get(key, _NULL) for record in chunk]) for key in keys[:located]]
+            others = [record.get(key, _NULL) for key in keys[located:] for record in chunk]
+            yield lines.from_stacked(pl.concat([*shapes, _texts(others)]), len(keys))
 
     return lines.with_header(["WKT" if key == geojson.GEOMETRY else key for key in keys], batches())
 
@@ -138,7 +138,7 @@ def _chunks(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
 
 def _texts(cells: Sequence[Raw | bytes]) -> pl.Series:
     """Strings lose their quotes and escapes; numbers, arrays and objects stay as written."""
-    written = pl.Series(b"\x00".join(cells).decode().split("\x00"), dtype=pl.String)
+    written = pl.Series(b"\x00".join(cells).decode().split("\x00")[: len(cells)], dtype=pl.String)
     texts = written.str.strip_prefix('"').str.strip_suffix('"').set(written == "null", "")
     escaped = (written.str.starts_with('"') & written.str.contains("\\", literal=True)).arg_true()
     return texts.scatter(escaped, [_value(cells[index]) for index in escaped]) if len(escaped) else texts

@@ -74,6 +74,21 @@ def on_distinct(frame: pl.DataFrame, work: Callable[[pl.DataFrame], pl.DataFrame
     return joined.select(results.columns)
 
 
+def once_for_each_cell(clean: Callable[[Cells], Cleaned]) -> Callable[[Cells], Cleaned]:
+    """For a dear datatype: a publisher's files repeat most of their cells from one to the next."""
+
+    def cleaning(cells: Cells) -> Cleaned:
+        numbered = cells.frame().with_row_index("row")
+        firsts = numbered.select("row", first=pl.col("row").first().over("text", "habit"))
+        twins = firsts.with_columns(pl.col("first").rank("dense") - 1)
+        rows = firsts["first"].unique().sort()
+        values, found = clean(cells._replace(text=cells.text.gather(rows), habit=cells.habit.gather(rows)))
+        found = twins.join(found.rename({"row": "first"}), on="first", maintain_order="right_left")
+        return Cleaned(values.gather(twins["first"]), found.drop("first"))
+
+    return cleaning
+
+
 def each_distinct(text: pl.Series, change: Callable[[str], str | None]) -> pl.Series:
     """For the rare work that only Python can do."""
 

@@ -22,7 +22,14 @@ _NATIONAL_GRID = "EPSG:27700"
 _DATUM_SHIFT_DEGREES = 3
 _NAMES_FILES = re.compile(r"grids|init=|file=|parameterfile", re.IGNORECASE)
 # ETRS89 counts as WGS84, as it does for PROJ. Knowing these saves loading PROJ at all.
-_KNOWN = {"4326": WGS84, "4258": WGS84, "4979": WGS84, "CRS84": WGS84, "27700": _NATIONAL_GRID}
+_KNOWN = {
+    "4326": WGS84,
+    "4258": WGS84,
+    "4979": WGS84,
+    "CRS84": WGS84,
+    "27700": _NATIONAL_GRID,
+    "3857": "EPSG:3857",
+}
 
 
 class Attempt(NamedTuple):

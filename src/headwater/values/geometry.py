@@ -12,10 +12,11 @@ from shapely import GeometryType
 from headwater.model import limits
 from headwater.model.profile import Geometries, Pair
 from headwater.values import crs
-from headwater.values.column import Cells, Cleaned, problems, where
+from headwater.values.column import Cells, Cleaned, once_for_each_cell, problems, where
 
 Shapes = NDArray[Any]
 
+_RING_VERTICES = 4
 _POLYGONAL = (GeometryType.POLYGON, GeometryType.MULTIPOLYGON, GeometryType.GEOMETRYCOLLECTION)
 
 
@@ -28,6 +29,7 @@ def point(cells: Cells) -> Cleaned:
     return Cleaned(to_wkt(shapes, cells.profile.geometry), found)
 
 
+@once_for_each_cell
 def multipolygon(cells: Cells) -> Cleaned:
     habits = cells.profile.geometry
     shapes = parse(cells.text)
@@ -185,22 +187,49 @@ def _in_wgs84(shapes: Shapes, suitable: NDArray[np.bool_], cells: Cells) -> tupl
 
 def _mended(shapes: Shapes, habits: Geometries) -> tuple[Shapes, pl.Series]:
     """Valid, counter-clockwise multipolygons, and why any was not valid."""
-    original = shapes
+    collections = shapely.get_type_id(shapes) == GeometryType.GEOMETRYCOLLECTION
     if habits.simplify:
-        shapes = shapely.simplify(shapes, habits.simplify)
-        # Simplifying makes a line of a polygon that has a ring too short to be one.
-        shapes = np.where((shapely.get_dimensions(shapes) < 2) | shapely.is_empty(shapes), original, shapes)
-    valid = shapely.is_valid(shapes) | shapely.is_missing(original)
-    if habits.simplify:
-        spoilt = np.flatnonzero(~valid)
-        spoilt = spoilt[shapely.is_valid(original[spoilt])]
-        shapes[spoilt], valid[spoilt] = original[spoilt], True
+        shapes, valid = _simplified(shapes, habits.simplify)
+    else:
+        valid = shapely.is_valid(shapes) | shapely.is_missing(shapes)
     reasons = _reasons(shapes, valid)
     shapes[~valid] = shapely.make_valid(shapes[~valid])
-    rebuilt = ~valid | (shapely.get_type_id(shapes) == GeometryType.GEOMETRYCOLLECTION)
+    rebuilt = ~valid | collections
     shapes = _polygons_of(shapes)
     shapes[rebuilt] = _polygons_of(_dissolved(shapes[rebuilt], habits))
     return shapely.orient_polygons(shapes), reasons
+
+
+def _simplified(shapes: Shapes, tolerance: float) -> tuple[Shapes, NDArray[np.bool_]]:
+    """With whether each is valid. A valid shape never becomes invalid."""
+    result = _thinned(shapes, tolerance)
+    valid = shapely.is_valid(result) | shapely.is_missing(shapes)
+    # Guarding the topology is four times the work, so it is done only where thinning did not keep it.
+    hard = np.flatnonzero(~valid)
+    for tried in (shapes[hard], shapely.simplify(shapes[hard], tolerance)):
+        good = shapely.is_valid(tried) & (shapely.get_dimensions(tried) == 2) & ~shapely.is_empty(tried)
+        result[hard[good]], valid[hard[good]] = tried[good], True
+    return result, valid
+
+
+def _thinned(shapes: Shapes, tolerance: float) -> Shapes:
+    """Multipolygons whose rings are simplified one by one."""
+    polygons, shape_of = shapely.get_parts(_polygons_of(shapes), return_index=True)
+    filled = ~shapely.is_empty(polygons)
+    rings, polygon_of = shapely.get_rings(polygons[filled], return_index=True)
+    rings, polygon_of = rings[~shapely.is_empty(rings)], polygon_of[~shapely.is_empty(rings)]
+    result: Shapes = np.full(len(shapes), None, object)
+    if not len(rings):
+        return result
+    vertices, ring_of = shapely.get_coordinates(rings, return_index=True)
+    lines = shapely.simplify(
+        shapely.linestrings(vertices, indices=ring_of), tolerance, preserve_topology=False
+    )
+    lines = np.where(shapely.get_num_coordinates(lines) < _RING_VERTICES, rings, lines)
+    vertices, ring_of = shapely.get_coordinates(lines, return_index=True)
+    polygons = shapely.polygons(shapely.linearrings(vertices, indices=ring_of), indices=polygon_of)
+    shapely.multipolygons(polygons, indices=shape_of[filled], out=result)
+    return result
 
 
 def _dissolved(shapes: Shapes, habits: Geometries) -> Shapes:

@@ -25,7 +25,7 @@ _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
 
 
 class Row:
-    """One line of a table. A column that the table lacks reads as blank."""
+    """One line of a table. `cells` end with a spare blank, which a column that the table lacks reads."""
 
     __slots__ = ("cells", "columns", "file", "line")
 
@@ -37,12 +37,11 @@ class Row:
         return Place(self.file, self.line)
 
     def __getitem__(self, column: str) -> str:
-        return self.verbatim(column).strip()
+        return self.cells[self.columns.get(column, -1)].strip()
 
     def verbatim(self, column: str) -> str:
         """For patterns and separators, in which a space counts."""
-        index = self.columns.get(column, len(self.cells))
-        return self.cells[index] if index < len(self.cells) else ""
+        return self.cells[self.columns.get(column, -1)]
 
     def required(self, column: str) -> str:
         if value := self[column]:
@@ -97,8 +96,10 @@ class Table:
             for cells in records:
                 if len(cells) > layout.width and "".join(cells[layout.width :]).strip():
                     raise too_many_cells(Place(self.name, line))
-                if "".join(cells).strip():
-                    yield Row(self.name, line, layout.columns, cells)
+                if any(map(str.strip, cells)):
+                    yield Row(
+                        self.name, line, layout.columns, cells + [""] * max(1, layout.width + 1 - len(cells))
+                    )
                 line = layout.header_line + records.line_num + 1
         except csv.Error:
             remedy = 'Close the quotes at the end of the cell, and write a quote inside it as "".'
