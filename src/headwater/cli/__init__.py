@@ -22,6 +22,9 @@ def main() -> None:
     except (HeadwaterError, OSError) as error:
         say(f"Error: {error}", "red")
         sys.exit(2 if isinstance(error, UsageError) else 1)
-    finally:
-        # For the same reason, leave them to the system at the end.
-        gc.freeze()
+    except SystemExit as done:
+        if done.code:
+            raise
+        # All is written and closed, and taking the libraries down one by one takes as long as some jobs.
+        sys.stdout.flush()
+        os._exit(0)

@@ -65,8 +65,8 @@ def _whole_records(text: str, file: TextIO, dialect: Dialect) -> tuple[pl.Series
     added = 0
     while True:
         batch = _parse(text + ("" if text[-1] in "\r\n" else "\n") + end, dialect)
-        if batch[-1][0] == _END:
-            return batch[:-1], True
+        if batch.item(-1).item(0) == _END:
+            return batch.slice(0, len(batch) - 1), True
         more: list[str] = []
         while line := _next_line(file):
             more.append(line)
@@ -105,8 +105,8 @@ def _parse(text: str, dialect: Dialect) -> pl.Series:
             ),
             csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
         )
-        stacked = pa.chunked_array([c for column in table.columns for c in column.chunks], pa.string())
-        return lines.from_stacked(pl.Series(stacked.combine_chunks()), width)
+        chunks = [chunk for column in table.columns for chunk in column.chunks]
+        return lines.from_stacked(pa.concat_arrays(chunks or [pa.array([], pa.string())]), width)
 
     batch = parse(text, dialect.width)
     if not misfits:

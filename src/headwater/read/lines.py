@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from headwater.model import limits
 from headwater.model.errors import UnreadableError
@@ -70,13 +71,15 @@ def check_width(width: int) -> None:
         raise UnreadableError(f"it has {width:,} columns, and the limit is {limits.COLUMNS:,}")
 
 
-def from_stacked(cells: pl.Series, width: int) -> pl.Series:
+def from_stacked(cells: pl.Series | pa.Array, width: int) -> pl.Series:
     """Lines from the cells of `width` columns, laid one column after another."""
     check_width(width)
-    if cells.is_empty():
+    if not len(cells):
         return pl.Series(dtype=LINES)
-    across = np.arange(len(cells), dtype=np.uint32).reshape(width, -1).T.ravel()
-    return cells.rechunk().gather(across).reshape((-1, width)).cast(LINES).alias("")
+    # In Arrow, whose calls cost a fraction of Polars' on a small file.
+    stacked = cells.to_arrow() if isinstance(cells, pl.Series) else cells
+    across = stacked.take(np.arange(len(cells)).reshape(width, -1).T.ravel())
+    return pl.Series(pa.LargeListArray.from_arrays(np.arange(0, len(cells) + 1, width), across))
 
 
 def from_columns(columns: Sequence[pl.Series]) -> pl.Series:

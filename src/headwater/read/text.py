@@ -12,7 +12,7 @@ from typing import NamedTuple
 from headwater.model import limits
 
 SEPARATORS = ",;\t|"
-_SAMPLE_RECORDS = 30
+_SAMPLE_RECORDS = 20
 _ASCII_SAMPLE = 128
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*(\r\n|\r|\n)', re.IGNORECASE)
 

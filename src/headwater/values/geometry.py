@@ -176,7 +176,9 @@ def _in_wgs84(shapes: Shapes, suitable: NDArray[np.bool_], cells: Cells) -> tupl
     astray[np.repeat(np.arange(len(shapes)), counts)[off_earth]] = True
     vertices[off_earth] = 0
     if habits.places is not None:
-        vertices = vertices.round(habits.places) + 0.0
+        vertices.round(habits.places, out=vertices)
+        # Minus zero would be written with its sign.
+        vertices += 0.0
     shapes = shapely.set_coordinates(shapes, vertices)
     shapes[astray | (placed.chosen < 0)] = None
 
