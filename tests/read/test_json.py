@@ -175,3 +175,14 @@ def test_esri_curved_outline_is_not_silently_blank(read):
     curved = {"curveRings": [[[0, 0], {"c": [[2, 0], [1, 1]]}, [0, 0]]]}
     with pytest.raises(headwater.UnreadableError, match="returnTrueCurves=false"):
         read(esri([{"attributes": {"name": "x"}, "geometry": curved}], "Polygon", name="String"))
+
+
+def test_coordinates_may_be_written_as_text(read):
+    point = {"type": "Feature", "properties": {}, "geometry": {"type": "Point", "coordinates": ["1.5", "52"]}}
+    assert read(json.dumps(point))["WKT"].to_list() == ["POINT (1.5 52)"]
+
+
+@pytest.mark.parametrize("line", ["```json", "// exported today"])
+def test_a_line_above_json_is_named_as_the_cause(read, line):
+    with pytest.raises(headwater.UnreadableError, match=f"JSON with a line above.*{line}"):
+        read(f"{line}\n{json.dumps(RECORDS)}")

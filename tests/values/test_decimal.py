@@ -84,3 +84,9 @@ def test_england_rounds_as_pythons_decimal_does(site, numbers):
 def test_the_base_profile_keeps_every_digit_and_sign(site, numbers):
     table = {f"{n:f}": plain(n) for n in numbers}
     assert harmonised(site, "decimal", table) == table
+
+
+def test_a_true_number_keeps_its_point_where_commas_are_the_custom(site):
+    site.declare('decimal-mark: ","\nfields: {reference: text, size: decimal}')
+    checked = site.check('[{"reference": "a", "size": 1.234}, {"reference": "b", "size": "1,234"}]')
+    assert checked.entries["size"].to_list() == ["1.234", "1.234"]

@@ -14,7 +14,7 @@ from headwater.datasets.progress import Progress
 from headwater.datasets.steps import Steps
 from headwater.model.columns import ENTITY, ENTRY, LINE, SCOPE, raw
 from headwater.model.errors import HeadwaterError
-from headwater.stages.batch import per_entry
+from headwater.stages.batch import per_entry, repeated
 from headwater.store.store import EDITS, Store
 from headwater.workspace.folder import WorkspaceFolder
 
@@ -78,8 +78,14 @@ class _Assigner(NamedTuple):
             no_organisation += unknown["organisation"].null_count()
             found.append(unknown.drop_nulls().unique(maintain_order=True).cast(found[0].schema))
             self.progress("Looking for new references", done, len(tasks))
+        new = pl.concat(found)
+        twins = repeated(new)
+        again = twins.filter(~new[twins].select(pl.struct(_KEYS).is_first_distinct()).to_series())
+        if len(again):
+            new = new.filter(pl.repeat(True, new.height, eager=True).scatter(again, False))
         # Each organisation's numbers run together, so that one range can name it as their authority.
-        new = pl.concat(found).unique(maintain_order=True).sort("organisation", maintain_order=True)
+        if new["organisation"].n_unique() > 1:
+            new = new.sort("organisation", maintain_order=True)
         first = self._first_free(steps, new.height)
         lookups = new.with_columns(entity=pl.int_range(first, first + new.height, dtype=pl.Int64))
         return Assignment(self.plan.dataset.name, lookups, no_reference, no_organisation)

@@ -10,7 +10,7 @@ from headwater.datasets.manifest import Resolved
 from headwater.model import columns as c
 from headwater.model.dataset import BLANK_IS_A_VALUE, FRACTIONAL, GEOMETRIC, Dataset
 from headwater.model.rules import Combine
-from headwater.stages.batch import Batch, each_setting, per_entry
+from headwater.stages.batch import Batch, each_setting, per_entry, repeated
 from headwater.stages.organisation import with_value
 from headwater.store.folder import Folder
 from headwater.values import geometry
@@ -71,10 +71,9 @@ def combine(batch: Batch, standings: Sequence[Standing], dataset: Dataset) -> Ba
     told_by = batch.entries.select(IDENTITY).with_columns(
         pl.when(pl.col(c.ENTITY).is_null()).then("organisation")
     )
-    # Hashes first, since comparing whole rows takes far more memory and few are repeated.
-    suspects = (alone & told_by.hash_rows().is_duplicated() & (batch["reference"] != "")).arg_true()
-    repeated = suspects.filter(told_by[suspects].is_duplicated())
-    return batch.log(repeated, "reference", "reference values are not unique", value=pl.col("reference"))
+    twins = repeated(told_by)
+    twins = twins.filter((alone & (batch["reference"] != "")).gather(twins))
+    return batch.log(twins, "reference", "reference values are not unique", value=pl.col("reference"))
 
 
 def _combine_field(batch: Batch, rule: Combine, scope: pl.Series, dataset: Dataset) -> Batch:

@@ -68,6 +68,7 @@ _ESRI = re.compile(
     r'"(geometryType"\s*:\s*"esri|type"\s*:\s*"esriFieldType|features"\s*:\s*\[\s*\{\s*"attributes")'
 )
 _FIRST_PAGE = re.compile(rb'"exceededTransferLimit"\s*:\s*true')
+_REMARK = re.compile(r"(```|//|#)[^\r\n]*\s+")
 _MAPINFO = re.compile(r"!table\s|version\s+\d+\s+charset\s", re.I)
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
@@ -144,6 +145,8 @@ def _text_format(path: Path) -> Format:
         return _xml_format(root[2].lower(), text)
     if _JSON.match(text):
         return "jsonl" if _has_json_lines(path) else "esrijson" if _ESRI.search(text) else "json"
+    if (remark := _REMARK.match(text)) and _JSON.match(text, remark.end()):
+        raise UnreadableError(f"it is JSON with a line above it that is not ({remark[0].strip()[:60]})")
     if _MAPINFO.match(text):
         return "mapinfo"
     utf16 = _head(path, 2) in (b"\xff\xfe", b"\xfe\xff")

@@ -11,12 +11,12 @@ from typing import Any
 
 from headwater.model.errors import UnreadableError
 
-_WORKERS = min(os.cpu_count() or 1, 8)
-_WARMED = 2
+# GDAL is the smaller part of reading, so a process for every other core keeps up.
+_WORKERS = min((os.cpu_count() or 1) // 2, 8) or 1
 # pyogrio would load these if it could, and the worker has no use for them.
 _START = """
 import sys
-sys.modules.update(dict.fromkeys(["shapely", "pyproj", "pandas", "geopandas"]))
+sys.modules.update(dict.fromkeys(["shapely", "pyproj", "geopandas"]))
 sys.path.append(sys.argv[1])
 from headwater.read.gdal_worker import main
 main()
@@ -76,7 +76,7 @@ for _ in range(_WORKERS):
 
 def warm_up() -> None:
     with _idle.mutex:
-        for worker in _idle.queue[-_WARMED:]:
+        for worker in _idle.queue[-1:]:
             worker.start()
 
 

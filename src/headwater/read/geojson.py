@@ -55,7 +55,7 @@ def _parts(cell: Raw | bytes) -> tuple[str, str, str]:
         return "", "", ""
     if geometry.geometries:
         return f"GEOMETRYCOLLECTION ({','.join(filter(None, to_wkt(geometry.geometries)))})", "", ""
-    numbers = bytes(geometry.coordinates).translate(None, b" \t\r\n").decode()
+    numbers = bytes(geometry.coordinates).translate(None, b' \t\r\n"').decode()
     if numbers.strip("[]") in ("", "null"):
         return "", "", ""
     if geometry.type not in _TEMPLATES:

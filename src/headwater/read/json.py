@@ -46,7 +46,9 @@ def read_lines(path: Path, reading: Reading) -> Iterator[pl.Series]:
         with open_text(path, reading) as file:
             for number, line in enumerate(file, 1):
                 try:
-                    yield _record(line.lstrip("\ufeff\x1e")) if line.strip() else {}
+                    yield (
+                        _record(line.lstrip("\ufeff\x1e").rstrip().removesuffix(",")) if line.strip() else {}
+                    )
                 except (msgspec.DecodeError, RecursionError):
                     broken[number] = line.strip()[: limits.QUOTED_CHARACTERS]
                     yield {}

@@ -78,6 +78,14 @@ def quoted(text: pl.Expr) -> pl.Expr:
     return pl.when(head.str.len_bytes() < text.str.len_bytes()).then(head + "…").otherwise(text)
 
 
+def repeated(rows: pl.DataFrame) -> pl.Series:
+    """The numbers of the rows that have a twin. Hashes go first, since they take little memory."""
+    hashes = rows.hash_rows()
+    ordered = hashes.sort()
+    suspects = hashes.is_in(ordered.filter(ordered == ordered.shift()).implode()).arg_true()
+    return suspects.filter(rows[suspects].is_duplicated())
+
+
 def distinct_settings(settings: Sequence[T]) -> tuple[list[T], list[int]]:
     """The different settings, and each scope's position among them."""
     positions: dict[T, int] = {}

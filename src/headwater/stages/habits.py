@@ -8,6 +8,7 @@ from headwater.model.columns import SCOPE
 from headwater.model.dataset import Dataset
 from headwater.stages.batch import Batch
 from headwater.values.datatypes import AMBIGUITIES, DATE_ORDER
+from headwater.values.number import EITHER_MARK
 
 # A field, and a reading that one of its cells proves.
 Clues = frozenset[tuple[str, str]]
@@ -50,10 +51,13 @@ def settle(clues: Clues, dataset: Dataset, separator: str) -> dict[str, Habit]:
             dataset.profile.dates.order if ambiguity is DATE_ORDER else dataset.profile.numbers.decimal_mark
         )
         proved, hinted = (next(iter(found)) if len(found) == 1 else None for found in (own, everywhere))
-        if ambiguity is DATE_ORDER or declared != ".":
-            reading = proved or declared or hinted
-        else:
-            # A lone 0,5 among comma-separated cells is a slip, but with semicolons it is the custom.
-            reading = (proved or hinted or declared) if separator in (";", "\t") else declared
-        habits[field.name] = Habit(reading, (proved or hinted or reading) != reading)
+        reading = proved or declared or hinted
+        if ambiguity is not DATE_ORDER and declared == ".":
+            # A lone 0,5 among comma-separated cells is a slip, but elsewhere it is the custom.
+            reading = declared if separator == "," else proved or hinted or declared
+        doubtful = (proved or hinted or reading) != reading
+        # Outside delimited text, a true number is written with a point whatever the custom.
+        if reading == "," and not separator and not proved and field.datatype != "integer":
+            reading, doubtful = EITHER_MARK, False
+        habits[field.name] = Habit(reading, doubtful)
     return habits

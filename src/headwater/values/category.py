@@ -28,4 +28,4 @@ def match(text: pl.Series, categories: Sequence[str]) -> Cleaned:
 
 
 def _key(value: str) -> str:
-    return "-".join(unicodedata.normalize("NFKC", value).casefold().split())
+    return "-".join(unicodedata.normalize("NFKC", value).casefold().removesuffix(".").split())

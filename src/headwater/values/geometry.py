@@ -207,10 +207,10 @@ def _simplified(shapes: Shapes, tolerance: float) -> tuple[Shapes, NDArray[np.bo
     result = _thinned(shapes, tolerance)
     valid = shapely.is_valid(result) | shapely.is_missing(shapes)
     # Guarding the topology is four times the work, so it is done only where thinning did not keep it.
-    hard = np.flatnonzero(~valid)
-    for tried in (shapes[hard], shapely.simplify(shapes[hard], tolerance)):
-        good = shapely.is_valid(tried) & (shapely.get_dimensions(tried) == 2) & ~shapely.is_empty(tried)
-        result[hard[good]], valid[hard[good]] = tried[good], True
+    spoilt = np.flatnonzero(~valid)
+    spoilt = spoilt[shapely.is_valid(shapes[spoilt])]
+    guarded = shapely.simplify(shapes[spoilt], tolerance)
+    result[spoilt], valid[spoilt] = np.where(shapely.is_valid(guarded), guarded, shapes[spoilt]), True
     return result, valid
 
 

@@ -10,6 +10,8 @@ import polars as pl
 
 from headwater.values.column import TEXT, Cells, Cleaned, each_distinct, first_of, judged, narrowed, where
 
+# The habit of reading a lone point or comma as the decimal mark.
+EITHER_MARK = ".,"
 _MAX_DIGITS = 38
 _UNREAD = pl.col("value").is_null()
 
@@ -84,7 +86,7 @@ def _respelt(text: pl.Series, habit: pl.Series, cells: Cells) -> pl.Series:
     respelt = (
         pl.when(point & comma & pl.col("habit").is_null())
         .then(None)
-        .when((comma & ~point) | (comma_habit & (comma | grouped)))
+        .when((comma & (~point | (pl.col("habit") != "."))) | (comma_habit & grouped))
         .then(TEXT.str.replace_many([".", " ", ","], ["", "", "."]))
         .when(point)
         .then(TEXT.str.replace_all(",", "", literal=True))
