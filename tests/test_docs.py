@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 import pytest
 
-from headwater.cli.commands import app
+from headwater.cli.app import app
 from headwater.model.dataset import Datatype
 from headwater.model.profile import Profile
 from headwater.model.rules import Format

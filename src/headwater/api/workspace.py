@@ -1,12 +1,14 @@
 """The public face of a workspace. Each method loads only the libraries that it needs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+from headwater.api.context import Context, local_executor
 from headwater.datasets.progress import Progress, silent
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
@@ -15,6 +17,13 @@ if TYPE_CHECKING:
     import polars as pl
 
     from headwater.api.add import Addition
+    from headwater.api.collect import Collected
+    from headwater.api.diff import Diff
+    from headwater.api.expect import Verdict
+    from headwater.api.lint import Finding
+    from headwater.api.merge import Merging
+    from headwater.api.retire import Retirement
+    from headwater.api.status import Status
     from headwater.datasets.assign import Assignment
     from headwater.datasets.check import Check
     from headwater.datasets.why import Explanation
@@ -46,7 +55,7 @@ class Workspace:
 
     def build(self, *datasets: str) -> list["Summary"]:
         """Builds and publishes these datasets, or all that have resources."""
-        from headwater.datasets.build import Builder, local_executor
+        from headwater.datasets.build import Builder
 
         with local_executor(self._executor) as executor:
             return list(Builder(*self._open(), executor, self._progress).build(datasets))
@@ -87,7 +96,6 @@ class Workspace:
     ) -> "Check":
         """The entries and issues that a file would give, or the first `limit` of each. Nothing is stored."""
         from headwater.api.add import Arrival
-        from headwater.datasets.build import local_executor
 
         arrival = Arrival(*self._open(), file, dataset, organisation, endpoint)
         with local_executor(self._executor) as executor:
@@ -106,7 +114,6 @@ class Workspace:
     ) -> "Addition":
         """Takes a local file into the dataset's collection, if `confirm` agrees to what it is shown."""
         from headwater.api.add import Arrival, add
-        from headwater.datasets.build import local_executor
 
         arrival = Arrival(*self._open(), file, dataset, organisation)
         with local_executor(self._executor) as executor:
@@ -118,10 +125,82 @@ class Workspace:
     ) -> "Assignment":
         """Numbers the references that have no entity, if `confirm` agrees to what it is shown."""
         from headwater.datasets.assign import assign
-        from headwater.datasets.build import local_executor
 
         with local_executor(self._executor) as executor:
             return assign(*self._open(), dataset, executor, self._progress, confirm)
+
+    def collect(self, *collections: str) -> list["Collected"]:
+        """Fetches every current endpoint of these collections, or of all."""
+        from headwater.api.collect import collect
+
+        with self._context() as context:
+            return collect(context, collections)
+
+    def diff(self, dataset: str) -> "Diff":
+        """What a build would add, change and remove. Nothing is published."""
+        from headwater.api.diff import diff
+
+        with self._context() as context:
+            return diff(context, dataset)
+
+    def duplicates(self, dataset: str) -> "pl.DataFrame":
+        """The pairs of a built dataset's entities that seem to be one thing."""
+        from headwater.api.merge import duplicates
+
+        with self._context() as context:
+            return duplicates(context, dataset)
+
+    def merge(
+        self,
+        dataset: str,
+        pairs: Sequence[tuple[int, int]] | None = None,
+        *,
+        confirm: Callable[["Merging"], bool] = lambda merging: True,
+    ) -> "Merging":
+        """Moves the first entity of each pair to the second; by default, the sure duplicates."""
+        from headwater.api.merge import merge
+
+        with self._context() as context:
+            return merge(context, dataset, pairs, confirm)
+
+    def retire(
+        self,
+        kind: Literal["endpoint", "source", "resource", "entity"],
+        *names: str | int,
+        note: str = "",
+        confirm: Callable[["Retirement"], bool] = lambda retirement: True,
+    ) -> "Retirement":
+        """Ends endpoints or sources, or takes resources or entities out of their datasets."""
+        from headwater.api.retire import retire
+
+        with self._context() as context:
+            return retire(context, kind, names, note, confirm)
+
+    def status(self, *collections: str, stale_days: int = 365) -> "Status":
+        """Failing, stale and empty endpoints, and issues by organisation and severity."""
+        from headwater.api.status import status
+
+        with self._context() as context:
+            return status(context, collections, stale_days)
+
+    def lint(self, *collections: str) -> list["Finding"]:
+        """Every mistake in the workspace's tables, each with its file and line."""
+        from headwater.api.lint import lint
+
+        with self._context() as context:
+            return lint(context, collections)
+
+    def expect(self, *datasets: str) -> list["Verdict"]:
+        """Runs the checks of expect.csv on these built datasets, or on all."""
+        from headwater.api.expect import expect
+
+        with self._context() as context:
+            return expect(context, datasets)
+
+    @contextmanager
+    def _context(self) -> Iterator[Context]:
+        with local_executor(self._executor) as executor:
+            yield Context(*self._open(), executor, self._progress, self._clock)
 
     def _open(self) -> tuple[WorkspaceFolder, Store]:
         folder = WorkspaceFolder(self.path, self._clock().date())

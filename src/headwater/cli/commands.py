@@ -2,59 +2,25 @@
 
 import shlex
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
 from click import argument, option, pass_obj
 
 import headwater
 from headwater.cli import reports
-from headwater.cli.terminal import Bars, agreed, counted, say
+from headwater.cli.app import PATH, app, for_dataset, print_json, row_format, without_asking, word_format
+from headwater.cli.terminal import Bars, agreed, say
 from headwater.model.errors import HeadwaterError
 
 if TYPE_CHECKING:
     from headwater.api.add import Addition
-    from headwater.datasets.assign import Assignment
 
 _CHECKED_ROWS = 20
-_PATH = click.Path(path_type=Path)
-_ROWS = click.Choice(["table", "csv", "json"], case_sensitive=False)
-_WORDS = click.Choice(["text", "json"], case_sensitive=False)
-
-row_format = option("--format", "form", type=_ROWS, default="table", help="json is one object a line.")
-word_format = option("--format", "form", type=_WORDS, default="text", help="json is one object a line.")
-for_dataset = option("--dataset", required=True, metavar="NAME", help="The dataset that the file is for.")
-without_asking = option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
-
-
-class _InOrderOfUse(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
-@click.group(
-    cls=_InOrderOfUse,
-    epilog="New here? Run: headwater demo",
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-@option("-C", "directory", type=_PATH, default=".", metavar="DIR", help="The workspace, if not this folder.")
-@click.version_option(package_name="headwater")
-@click.pass_context
-def app(context: click.Context, directory: Path) -> None:
-    """Turn many publishers' files into clean datasets in which every value traces to its file and line."""
-    context.obj = directory
-
-
-def _print_json(records: Sequence[object]) -> None:
-    import msgspec
-
-    click.echo(msgspec.json.Encoder().encode_lines(records).decode(), nl=False)
 
 
 @app.command()
-@argument("directory", type=_PATH, required=False, metavar="[DIR]")
+@argument("directory", type=PATH, required=False, metavar="[DIR]")
 @pass_obj
 def demo(root: Path, directory: Path | None) -> None:
     """Make an example workspace and build it.
@@ -86,7 +52,7 @@ def demo(root: Path, directory: Path | None) -> None:
 
 
 @app.command()
-@argument("directory", type=_PATH, required=False, metavar="[DIR]")
+@argument("directory", type=PATH, required=False, metavar="[DIR]")
 @pass_obj
 def init(root: Path, directory: Path | None) -> None:
     """Make a workspace, with an example dataset to edit."""
@@ -126,25 +92,6 @@ def add(root: Path, /, file: str, dataset: str, organisation: str, yes: bool, **
 
 
 @app.command()
-@argument("dataset")
-@without_asking
-@pass_obj
-def assign(root: Path, dataset: str, yes: bool) -> None:
-    """Number the references that have no entity yet, after a preview."""
-    with Bars() as bars:
-
-        def confirm(assignment: "Assignment") -> bool:
-            bars.clear()
-            reports.assignment(assignment)
-            return not assignment.lookups.is_empty() and agreed("Number them?", yes)
-
-        assigned = headwater.Workspace(root, progress=bars).assign(dataset, confirm=confirm)
-    if assigned.written:
-        rows = counted(assigned.lookups.height, "row")
-        say(f"Added {rows} to lookup.csv. Next: headwater build {dataset}", "green")
-
-
-@app.command()
 @argument("datasets", nargs=-1, metavar="[DATASET]...")
 @word_format
 @pass_obj
@@ -157,7 +104,7 @@ def build(root: Path, datasets: tuple[str, ...], form: str) -> None:
     with Bars() as bars:
         summaries = headwater.Workspace(root, progress=bars).build(*datasets)
     if form == "json":
-        _print_json(summaries)
+        print_json(summaries)
     elif not summaries:
         say("No dataset has files yet. `headwater add` takes one in.")
     else:
@@ -168,7 +115,7 @@ def build(root: Path, datasets: tuple[str, ...], form: str) -> None:
 
 @app.command()
 @argument("dataset")
-@option("--to", required=True, type=_PATH, help="The file to write.")
+@option("--to", required=True, type=PATH, help="The file to write.")
 @option("--format", "form", help="sqlite3, csv, parquet, geojson, gpkg or xlsx; by default, as PATH ends.")
 @pass_obj
 def export(root: Path, dataset: str, to: Path, form: str | None) -> None:
@@ -259,6 +206,6 @@ def why(root: Path, entity: str, field: str | None, form: str) -> None:
     """
     found = headwater.Workspace(root).why(entity, field)
     if form == "json":
-        _print_json(found)
+        print_json(found)
     else:
         reports.explanations(found, in_full=field is not None)

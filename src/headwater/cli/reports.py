@@ -8,7 +8,6 @@ from headwater.model.issues import SEVERITIES, describe
 
 if TYPE_CHECKING:
     from headwater.api.add import Addition
-    from headwater.datasets.assign import Assignment
     from headwater.datasets.check import Check
     from headwater.datasets.why import Candidate, Explanation
     from headwater.model.built import Summary
@@ -90,22 +89,6 @@ def addition(added: "Addition") -> None:
         say(f"{added.organisation} is new, and will be listed in organisation.csv.", "yellow")
     if added.already_there:
         say("The collection has this file already.")
-
-
-def assignment(assigned: "Assignment") -> None:
-    from headwater.cli.rows import print_table
-
-    say(f"{assigned.dataset}: {counted(assigned.lookups.height, 'new reference')}", bold=True)
-    if assigned.lookups.height:
-        print_table([assigned.lookups], 10, out=False)
-    for number, what in (
-        (assigned.without_reference, "reference"),
-        (assigned.without_organisation, "valid organisation"),
-    ):
-        if number:
-            say(
-                f"{counted(number, 'entry has', 'entries have')} no {what}, and cannot be numbered.", "yellow"
-            )
 
 
 def explanations(found: Sequence["Explanation"], *, in_full: bool) -> None:

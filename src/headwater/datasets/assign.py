@@ -15,6 +15,7 @@ from headwater.datasets.steps import Steps
 from headwater.model.columns import ENTITY, ENTRY, LINE, SCOPE, raw
 from headwater.model.errors import HeadwaterError
 from headwater.stages.batch import per_entry, repeated
+from headwater.store.folder import Folder
 from headwater.store.store import EDITS, Store
 from headwater.workspace.folder import WorkspaceFolder
 
@@ -51,7 +52,9 @@ def assign(
 ) -> Assignment:
     workspace.dataset(name)
     with store.locked(EDITS, lambda: progress("Waiting for another run", 0, 1)), store.locked(name):
-        assigner = _Assigner(with_categories(Plan.of(workspace, name), store), store, executor, progress)
+        assigner = Assigner(
+            with_categories(Plan.of(workspace, name), store), store, store.cache, executor, progress
+        )
         assignment = assigner.propose()
         if not confirm(assignment) or assignment.lookups.is_empty():
             return assignment
@@ -59,9 +62,12 @@ def assign(
     return replace(assignment, written=True)
 
 
-class _Assigner(NamedTuple):
+class Assigner(NamedTuple):
+    """Numbers the references of the plan's resources, which need not be all of the dataset's."""
+
     plan: Plan
     store: Store
+    cache: Folder
     executor: Executor
     progress: Progress
 
@@ -120,7 +126,7 @@ class _Assigner(NamedTuple):
             )
 
     def _steps(self, plan: Plan) -> Steps:
-        return Steps(plan, self.store.cache / plan.dataset.name, self.executor, self.progress)
+        return Steps(plan, self.cache / plan.dataset.name, self.executor, self.progress)
 
     def _first_free(self, steps: Steps, count: int) -> int:
         """Above every number that was ever used. Datasets with no range of their own share one series."""

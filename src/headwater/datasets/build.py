@@ -1,9 +1,7 @@
 """Builds datasets, each after the category datasets that it needs, unless nothing has changed."""
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor
 
 import msgspec
 from msgspec.structs import replace
@@ -17,17 +15,6 @@ from headwater.read import gdal_pool
 from headwater.store.catalogue import Publication
 from headwater.store.store import Store
 from headwater.workspace.folder import RESERVED, WorkspaceFolder
-
-
-@contextmanager
-def local_executor(given: Executor | None = None) -> Iterator[Executor]:
-    """Threads suffice, and start at once: the libraries that do the work let go of the GIL."""
-    executor = given or ThreadPoolExecutor(os.cpu_count())
-    try:
-        yield executor
-    finally:
-        if executor is not given:
-            executor.shutdown(cancel_futures=True)
 
 
 def details_of(publication: Publication) -> Built:

@@ -1,4 +1,8 @@
-"""Organisations, sources and resources."""
+"""Organisations, endpoints, sources and resources."""
+
+from typing import Any
+
+import msgspec
 
 from headwater.model.settings import Settings
 
@@ -8,6 +12,17 @@ class Organisation(Settings, frozen=True):
     name: str
     entity: int | None
     cells: dict[str, str]
+
+
+class Endpoint(Settings, frozen=True):
+    """An address to collect, named by the SHA-256 of its URL."""
+
+    hash: str
+    url: str
+    plugin: str = ""
+    parameters: dict[str, Any] = msgspec.field(default_factory=dict)
+    start_date: str = ""
+    end_date: str = ""
 
 
 class Source(Settings, frozen=True):

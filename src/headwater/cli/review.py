@@ -1,0 +1,1 @@
+"""The commands that look over a workspace: `status`, `lint` and `expect`; and `retire`."""
