@@ -24,6 +24,9 @@ class Endpoint(Settings, frozen=True):
     start_date: str = ""
     end_date: str = ""
 
+    def is_current(self, day: str) -> bool:
+        return _spans(self.start_date, day, self.end_date)
+
 
 class Source(Settings, frozen=True):
     endpoint: str
@@ -33,6 +36,22 @@ class Source(Settings, frozen=True):
     attribution: str = ""
     documentation_url: str = ""
     end_date: str = ""
+    start_date: str = ""
+
+    def is_current(self, day: str) -> bool:
+        return _spans(self.start_date, day, self.end_date)
+
+
+class Visit(Settings, frozen=True):
+    """One try at an endpoint, as log.csv has it. One that failed has no resource."""
+
+    endpoint: str
+    time: str
+    # An HTTP status, or a short cause.
+    status: str
+    resource: str = ""
+    content_type: str = ""
+    seconds: float | None = None
 
 
 class Resource(Settings, frozen=True):
@@ -51,3 +70,8 @@ class Resource(Settings, frozen=True):
     def recency(self) -> tuple[str, str]:
         """Sorts the most recently seen resource last."""
         return self.end_date or "9999", self.start_date
+
+
+def _spans(start: str, day: str, end: str) -> bool:
+    """An end date is the first day without: what is retired today is not collected today."""
+    return start[:10] <= day < (end[:10] or "9999")

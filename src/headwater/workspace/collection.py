@@ -1,16 +1,19 @@
 """A collection: its endpoints, sources, log and resources, in `collection/<name>/`."""
 
 import hashlib
+import json
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from headwater.files import replacing
 from headwater.model.errors import ConfigError
-from headwater.model.resource import Resource, Source
+from headwater.model.resource import Endpoint, Resource, Source, Visit
+from headwater.workspace.sightings import Sightings
 from headwater.workspace.table import Row, Table
 
 _DATES = ("entry-date", "start-date", "end-date")
@@ -57,6 +60,17 @@ class Collection:
         return {row["endpoint"].lower(): row["endpoint-url"] for row in self.table("endpoint")}
 
     @cached_property
+    def endpoints(self) -> dict[str, Endpoint]:
+        """By hash. Of two rows for one endpoint the later counts, unless only the earlier is unended."""
+        endpoints: dict[str, Endpoint] = {}
+        for row in self.table("endpoint"):
+            name = row["endpoint"].lower() or hash_of_url(row["endpoint-url"])
+            dates = _date(row, "start-date"), _date(row, "end-date")
+            if name not in endpoints or endpoints[name].end_date or not row["end-date"]:
+                endpoints[name] = Endpoint(name, row["endpoint-url"], row["plugin"], _parameters(row), *dates)
+        return endpoints
+
+    @cached_property
     def sources(self) -> dict[str, list[Source]]:
         """By endpoint."""
         sources: dict[str, list[Source]] = {}
@@ -69,6 +83,7 @@ class Collection:
                 row["attribution"],
                 row["documentation-url"],
                 row["end-date"],
+                row["start-date"],
             )
             sources.setdefault(source.endpoint, []).append(source)
         return sources
@@ -130,67 +145,158 @@ class Collection:
             logged[name] = endpoints, start, "" if row["resource"] in current else day
         return logged
 
+    def path(self, name: str) -> Path:
+        """Where the resource `name` is kept."""
+        return self._files / name
+
     def keep(self, path: Path, name: str) -> None:
         """Stores a file's bytes as the resource `name`."""
-        if not (self._files / name).exists():
-            with replacing(self._files / name) as draft:
+        if not self.path(name).exists():
+            with replacing(self.path(name)) as draft:
                 shutil.copyfile(path, draft)
 
-    def record(self, name: str, url: str, source: Source, now: datetime) -> None:
-        """Writes down that the kept resource `name` arrived."""
-        today, size = now.date().isoformat(), str((self._files / name).stat().st_size)
-        endpoint, datasets = source.endpoint, ";".join(source.datasets)
-        if endpoint not in self.urls:
-            self._append("endpoint", {"endpoint": endpoint, "endpoint-url": url, "entry-date": today})
+    def record(
+        self, name: str, endpoint: Endpoint, source: Source, now: datetime, content_type: str = ""
+    ) -> None:
+        """Writes down that the kept resource `name` arrived, and its endpoint and source if they are new."""
+        today = now.date().isoformat()
+        if endpoint.hash not in self.urls:
+            self._append("endpoint", [{
+                "endpoint": endpoint.hash,
+                "endpoint-url": endpoint.url,
+                "parameters": json.dumps(endpoint.parameters) if endpoint.parameters else "",
+                "plugin": endpoint.plugin,
+                "entry-date": today,
+                "start-date": endpoint.start_date,
+            }])  # fmt: skip
         if not any(
-            s.organisation == source.organisation and s.datasets == source.datasets
-            for s in self.sources.get(endpoint, [])
+            (s.organisation, s.datasets) == (source.organisation, source.datasets) and not s.end_date
+            for s in self.sources.get(endpoint.hash, [])
         ):
-            key = f"{self.name}|{source.organisation}|{endpoint}".encode()
-            self._append("source", {
+            key = f"{self.name}|{source.organisation}|{endpoint.hash}".encode()
+            self._append("source", [{
                 "source": hashlib.md5(key, usedforsecurity=False).hexdigest(),
                 "attribution": source.attribution,
                 "collection": self.name,
                 "documentation-url": source.documentation_url,
-                "endpoint": endpoint,
+                "endpoint": endpoint.hash,
                 "licence": source.licence,
                 "organisation": source.organisation,
-                "pipelines": datasets,
+                "pipelines": ";".join(source.datasets),
                 "entry-date": today,
-            })  # fmt: skip
-        self._make_current(name, size, source, today)
-        self._append("log", {
-            "bytes": size,
-            "endpoint": endpoint,
-            "resource": name,
-            "status": "200",
-            "entry-date": now.replace(tzinfo=None).isoformat(),
-        })  # fmt: skip
+                "start-date": source.start_date,
+            }])  # fmt: skip
+        visit = Visit(endpoint.hash, log_time(now), "200", name, content_type)
+        self.log([visit], {endpoint.hash: [source]}, today)
 
-    def _make_current(self, name: str, size: str, source: Source, today: str) -> None:
-        """Ends what the endpoint gave before, and lists the resource or extends its row."""
-        brought = {
-            "organisations": [source.organisation],
-            "datasets": source.datasets,
-            "endpoints": [source.endpoint],
-        }
+    def log(
+        self,
+        visits: Sequence[Visit],
+        sources: Mapping[str, Sequence[Source]],
+        today: str,
+        ended: Iterable[str] = (),
+    ) -> None:
+        """Adds to log.csv and brings resource.csv up to date, writing each once for all the visits.
+
+        `sources` take what their endpoints gave, and the endpoints `ended` give nothing any more.
+        """
+        sightings = self.sightings()
+        given = {visit.endpoint: visit.resource for visit in visits if visit.resource}
+        brought: dict[str, dict[str, list[str]]] = {}
+        for endpoint, name in given.items():
+            cells = brought.setdefault(name, {"organisations": [], "datasets": [], "endpoints": []})
+            cells["endpoints"].append(endpoint)
+            for source in sources.get(endpoint, ()):
+                cells["organisations"].append(source.organisation)
+                cells["datasets"].extend(source.datasets)
+        self._list(brought, given | dict.fromkeys(ended, ""), sightings, today)
+        if visits:
+            self._append("log", map(self._log_row, visits))
+        for stale in ("urls", "endpoints", "sources", "resources"):
+            vars(self).pop(stale, None)
+
+    def sightings(self) -> Sightings:
+        return Sightings(self.table("log"), self._files.with_name("log"))
+
+    def _list(
+        self,
+        brought: Mapping[str, Mapping[str, list[str]]],
+        given: Mapping[str, str],
+        sightings: Sightings,
+        today: str,
+    ) -> None:
+        """Lists new resources, extends and reopens those seen again, and ends those that nothing gives."""
+        latest = sightings.latest | dict(given)
         changes: dict[int, dict[str, str]] = {}
-        listed = False
+        unlisted = dict(brought)
         for row in self.table("resource"):
-            if row["resource"] == name:
-                listed = True
-                changes[row.line] = {k: ";".join(_merged(row.several(k), v)) for k, v in brought.items()} | {
-                    "end-date": ""
+            name, endpoints = row["resource"], [endpoint.lower() for endpoint in row.several("endpoints")]
+            if name in brought:
+                unlisted.pop(name, None)
+                merged = {column: _merged(row.several(column), new) for column, new in brought[name].items()}
+                cells = {
+                    column: ";".join(all_) for column, all_ in merged.items() if all_ != row.several(column)
                 }
-            elif row.several("endpoints") == (source.endpoint,) and not row["end-date"]:
-                changes[row.line] = {"end-date": today}
+                if cells := cells | ({"end-date": ""} if row["end-date"] else {}):
+                    changes[row.line] = cells
+            elif (
+                not row["end-date"]
+                and any(endpoint in given for endpoint in endpoints)
+                and all(latest.get(endpoint, name) != name for endpoint in endpoints)
+            ):
+                changes[row.line] = {"end-date": sightings.last_day.get(name, today)}
         self.table("resource").update(changes)
-        if not listed:
-            cells = {column: ";".join(values) for column, values in brought.items()}
-            self._append("resource", {"resource": name, "bytes": size, "start-date": today} | cells)
+        if unlisted:
+            # One that only the log had keeps the day and the publishers that it had there.
+            logged = {resource.hash: resource for resource in self.resources}
+            rows = [
+                self._resource_row(logged.get(name) or Resource(name, "", start_date=today), cells)
+                for name, cells in unlisted.items()
+            ]
+            self._append("resource", rows)
 
-    def _append(self, table: str, row: dict[str, str]) -> None:
-        self.table(table).append(_HEADERS[table], [row])
+    def _resource_row(self, known: Resource, brought: Mapping[str, list[str]]) -> dict[str, str]:
+        cells = {column: ";".join(_merged(getattr(known, column), new)) for column, new in brought.items()}
+        return {
+            "resource": known.hash,
+            "bytes": self._size(known.hash),
+            "start-date": known.start_date,
+        } | cells
+
+    def _log_row(self, visit: Visit) -> dict[str, str]:
+        return {
+            "bytes": self._size(visit.resource) if visit.resource else "",
+            "content-type": visit.content_type,
+            "elapsed": "" if visit.seconds is None else f"{visit.seconds:.3f}",
+            "endpoint": visit.endpoint,
+            "resource": visit.resource,
+            "status": visit.status,
+            "entry-date": visit.time,
+        }
+
+    def _size(self, name: str) -> str:
+        return str(self.path(name).stat().st_size)
+
+    def _append(self, name: str, rows: Iterable[dict[str, str]]) -> None:
+        table = self.table(name)
+        if name == "log" and (layout := table.layout()):
+            rows = ({column: row[column] for column in row.keys() & layout.columns} for row in rows)
+        table.append(_HEADERS[name], rows)
+
+
+def log_time(now: datetime) -> str:
+    return now.replace(tzinfo=None).isoformat()
+
+
+def _parameters(row: Row) -> dict[str, Any]:
+    try:
+        parameters = json.loads(row["parameters"] or "{}")
+    except ValueError:
+        parameters = None
+    if not isinstance(parameters, dict):
+        remedy = 'Write them like {"max_page_size": 100}, or leave the cell blank.'
+        raise ConfigError(row.place, "parameters is not a JSON object", remedy)
+    return parameters
 
 
 def _merged(*groups: Iterable[str]) -> tuple[str, ...]:
