@@ -1,0 +1,72 @@
+"""One endpoint to one file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from headwater.collect import plain, registry
+from headwater.collect.hosts import Hosts
+from headwater.collect.plugin import CollectError
+from headwater.collect.session import HttpSession, StatusError, Validators
+from headwater.collect.vetting import Ends
+from headwater.model.masking import masked
+from headwater.model.resource import Endpoint
+
+_CAUSE_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Fetched:
+    content_type: str = ""
+    # The plugin that was used, whether set or recognised.
+    plugin: str = ""
+    # With 304 no file is written.
+    status: int = 200
+    validators: Validators | None = None
+
+
+def fetch_one(endpoint: Endpoint, target: Path, root: Path) -> Fetched:
+    """Writes the endpoint's data to `target`, or raises CollectError. `root` is the workspace."""
+    with Hosts() as hosts:
+        return fetch(endpoint, target, root, hosts)
+
+
+def fetch(
+    endpoint: Endpoint, target: Path, root: Path, hosts: Hosts, validators: Validators | None = None
+) -> Fetched:
+    """As `fetch_one`, within a run. Whatever goes wrong is a CollectError that holds no secret."""
+    scrubbed: Callable[[str], str] = masked
+    try:
+        if endpoint.url.lower().startswith("file:") and endpoint.plugin in registry.OWN:
+            plain.copy_file(endpoint, target, root)
+            return Fetched()
+        with TemporaryDirectory(prefix=".fetch-", dir=target.parent, ignore_cleanup_errors=True) as scratch:
+            session = HttpSession(endpoint, hosts, Path(scratch))
+            scrubbed = session.secrets.scrubbed
+            fetched = _fetch(endpoint, session, target, validators)
+        if fetched.status != 304:
+            session.secrets.blot(target)
+        return fetched
+    except CollectError as error:
+        failure = error
+    except Exception as error:  # noqa: BLE001 - a plugin may raise anything, and the run must go on
+        failure = CollectError(f"{type(error).__name__}: {error}")
+    target.unlink(missing_ok=True)
+    # Raised out here, so that no traceback shows the unscrubbed one.
+    kind = StatusError if isinstance(failure, StatusError) else CollectError
+    cause = " ".join(scrubbed(str(failure)).split())[:_CAUSE_CHARACTERS]
+    raise kind(cause, status=failure.status, transient=failure.transient)
+
+
+def _fetch(endpoint: Endpoint, session: HttpSession, target: Path, validators: Validators | None) -> Fetched:
+    if name := registry.plugin_for(endpoint):
+        content_type = registry.load(name).collect(endpoint, session, target)
+        Ends(target).check_data()
+        return Fetched(content_type, name)
+    reply = plain.download(endpoint.url, session, validators)
+    content_type = session.secrets.scrubbed(reply.headers.get("content-type", ""))
+    if reply.status == 304:
+        return Fetched(content_type, status=304, validators=validators)
+    reply.path.replace(target)
+    return Fetched(content_type, status=reply.status, validators=Validators.of(reply))

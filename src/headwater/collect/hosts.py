@@ -1,0 +1,105 @@
+"""The connections of one run, and its manners towards each host."""
+
+import ssl
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from typing import Self
+from urllib.request import getproxies, proxy_bypass
+
+import httpx
+
+from headwater.collect.plugin import CollectError
+
+REQUESTS_PER_HOST = 4
+RETRY_AFTER_CEILING_SECONDS = 120
+
+
+class Host:
+    def __init__(self) -> None:
+        self.slots = threading.Semaphore(REQUESTS_PER_HOST)
+        self.quiet_until = 0.0
+
+    def leave_alone(self, seconds: float) -> None:
+        self.quiet_until = max(self.quiet_until, time.monotonic() + seconds)
+
+
+class Hosts:
+    """Bare transports stand in for httpx's client, which logs each URL with any key in it."""
+
+    def __init__(self) -> None:
+        self._stopped = threading.Event()
+        self._lock = threading.Lock()
+        self._hosts: dict[str, Host] = {}
+        self._transports: dict[tuple[str, bytes], httpx.HTTPTransport] = {}
+        self._proxies = getproxies()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        with self._lock:
+            for transport in self._transports.values():
+                transport.close()
+
+    @property
+    def stopped(self) -> bool:
+        return self._stopped.is_set()
+
+    def sleep(self, seconds: float) -> None:
+        if self._stopped.wait(seconds):
+            raise CollectError("the run was stopped")
+
+    def host(self, url: httpx.URL) -> Host:
+        with self._lock:
+            return self._hosts.setdefault(url.host, Host())
+
+    @contextmanager
+    def turn(self, url: httpx.URL) -> Iterator[httpx.HTTPTransport]:
+        """Waits until the host may be asked, and holds one of its slots."""
+        host = self.host(url)
+        with host.slots:
+            while (wait := host.quiet_until - time.monotonic()) > 0:
+                self.sleep(wait)
+            self.sleep(0)
+            yield self._transport(url)
+
+    def _transport(self, url: httpx.URL) -> httpx.HTTPTransport:
+        """A pool for each origin, since httpcore searches a whole pool for every request."""
+        with self._lock:
+            if (origin := (url.scheme, url.netloc)) not in self._transports:
+                proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
+                if proxy and "://" not in proxy:
+                    proxy = f"http://{proxy}"
+                # Loading the authorities takes longer than some whole runs over plain HTTP.
+                trust = self._trust if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                self._transports[origin] = httpx.HTTPTransport(
+                    verify=trust, proxy=proxy if proxy and not proxy_bypass(url.host) else None
+                )
+            return self._transports[origin]
+
+    @cached_property
+    def _trust(self) -> ssl.SSLContext:
+        return httpx.create_ssl_context()
+
+
+def http_time(text: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def retry_after(headers: httpx.Headers) -> float:
+    """In seconds, or 0. A date is read against the server's own clock."""
+    text = headers.get("retry-after", "").strip()
+    if text.isdecimal():
+        return float(text)
+    then = http_time(text)
+    return max(0, then - (http_time(headers.get("date", "")) or time.time())) if then else 0
