@@ -65,7 +65,7 @@ def test_newer_file_ends_only_the_row_of_the_older(site):
     text = path.read_bytes().decode()
     assert text.startswith(before)
     dates = [line.split(";")[-2:] for line in text.removeprefix(before).split("\r\n")[:-1]]
-    assert dates == [["2025-06-01", "2025-06-02"], ["2025-06-02", ""]]
+    assert dates == [["2025-06-01", "2025-06-01"], ["2025-06-02", ""]]
 
 
 def test_add_to_a_table_that_lacks_an_optional_column(places):

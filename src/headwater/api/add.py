@@ -1,152 +1,191 @@
-"""A local file on its way into a workspace: checked, and then perhaps added."""
+"""Takes a file or URL into a workspace: its endpoint, source, column rules and entities, all or none."""
 
 import re
-from collections.abc import Callable
-from concurrent.futures import Executor
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import cached_property
-from os import PathLike
-from urllib.parse import quote
+from typing import NamedTuple
 
-from headwater.api.files import local_file
-from headwater.datasets.build import with_categories
-from headwater.datasets.check import Check, check
+import msgspec
+
+from headwater.api.arrival import Arrival, checked
+from headwater.api.context import Context
+from headwater.datasets.assign import Assigner, Assignment
+from headwater.datasets.check import Check
+from headwater.datasets.mappings import ColumnMapping, propose
 from headwater.datasets.plan import Plan
-from headwater.datasets.progress import Progress
-from headwater.model.errors import HeadwaterError, UnreadableError, UsageError, suggest
-from headwater.model.resource import Resource, Source
-from headwater.store.store import EDITS, Store
-from headwater.workspace.collection import Collection, hash_of_file, hash_of_url
+from headwater.model.dataset import Dataset
+from headwater.model.errors import HeadwaterError, UsageError, suggest
+from headwater.model.masking import masked
+from headwater.model.resource import Source
+from headwater.model.rules import IGNORE
+from headwater.store.store import EDITS
+from headwater.workspace.draft import Draft, drafting
 from headwater.workspace.folder import WorkspaceFolder
 
-_CURIE = re.compile(r"[\w.:/-]+")
+_PREVIEWED = 100
+_COLUMN_HEADER = (
+    "dataset",
+    "endpoint",
+    "resource",
+    "column",
+    "field",
+    "start-date",
+    "end-date",
+    "entry-date",
+)
 
 
 @dataclass(frozen=True)
 class Addition:
-    """What `add` does with a file."""
+    """What `add` does, or would."""
 
+    # With the new mappings, and before the new entities.
     check: Check
     resource: str
     endpoint: str
+    plugin: str
     organisation: str
     new_organisation: bool
-    # Whether the collection already has these bytes, as this organisation's current file.
-    already_there: bool
+    mappings: tuple[ColumnMapping, ...]
+    # None if no entities were to be assigned.
+    assignment: Assignment | None
+    # The workspace's files that change; none if it has all this already.
+    files: tuple[str, ...]
     written: bool = False
 
 
-class Arrival:
-    def __init__(
-        self,
-        workspace: WorkspaceFolder,
-        store: Store,
-        file: str | PathLike[str],
-        dataset: str,
-        organisation: str | None,
-        endpoint: str | None = None,
-    ) -> None:
-        self.workspace, self.store, self.path = workspace, store, local_file(file).resolve()
-        self.plan = with_categories(Plan.of(workspace, dataset), store)
-        self.hash = hash_of_file(self.path)
-        self.organisation = organisation and self._curie(organisation)
-        inside = self.path.is_relative_to(workspace.root)
-        self.url = (
-            "file:" + quote(self.path.relative_to(workspace.root).as_posix())
-            if inside
-            else self.path.as_uri()
+class Terms(NamedTuple):
+    licence: str
+    attribution: str
+    documentation_url: str
+    start_date: str
+
+
+class Choices(NamedTuple):
+    # Columns whose field, or IGNORE, the user has given.
+    columns: Mapping[str, str]
+    propose: bool
+    assign: bool
+
+
+def check_request(folder: WorkspaceFolder, where: str, terms: Terms) -> None:
+    """What can be refused before anything is fetched."""
+    if masked(where) != where:
+        raise UsageError(
+            f"{masked(where)} holds a secret, and endpoint.csv is for keeping in git. Take it out of the "
+            "URL, and name its environment variable in --parameters, as docs/collecting.md shows."
         )
-        # A scratch name such as new.csv may serve several publishers, whose files must stay apart.
-        if (
-            any(
-                s.organisation != self.organisation
-                for s in self.collection.sources.get(hash_of_url(self.url), [])
-            )
-            and organisation
-        ):
-            self.url += f"#{self.organisation}"
-        self.endpoint = self._endpoint(endpoint) if endpoint else hash_of_url(self.url)
-
-    @property
-    def collection(self) -> Collection:
-        return self.workspace.collection(self.plan.dataset.collection)
-
-    @cached_property
-    def known(self) -> Resource | None:
-        return next((resource for resource in self.collection.resources if resource.hash == self.hash), None)
-
-    def _curie(self, name: str) -> str:
-        if curie := self.plan.directory.resolve(name):
-            return curie
-        # digital-land's register of organisations is kept elsewhere, so there a new name is a slip.
-        if self.plan.dataset.name not in self.workspace.declared or not _CURIE.fullmatch(name):
-            remedy = "Add it to organisation.csv, with a CURIE such as council:ABC."
-            listed = [organisation.curie for organisation in self.workspace.organisations]
-            raise UsageError(f"There is no organisation '{name}'. {suggest(name, listed, remedy)}")
-        return name
-
-    def _endpoint(self, given: str) -> str:
-        found = [
-            endpoint
-            for endpoint, url in self.collection.urls.items()
-            if endpoint.startswith(given) or url == given
-        ]
-        if len(found) != 1:
-            raise UsageError(
-                f"'{given}' names {len(found)} endpoints of {self.collection.name}. Give one's hash or URL."
-            )
-        return found[0]
-
-    def check(self, limit: int | None, executor: Executor, progress: Progress) -> Check:
-        """A file that the collection has already is checked under the rules and dates that it has there."""
-        known = self.known or Resource(self.hash, "", start_date=self.workspace.today.isoformat())
-        sourced = {source.organisation: None for source in self.collection.sources.get(self.endpoint, [])}
-        resource = Resource(
-            self.hash,
-            str(self.path),
-            (*known.endpoints, self.endpoint),
-            (self.organisation,)
-            if self.organisation
-            else known.organisations or tuple(filter(None, sourced)),
-            start_date=known.start_date,
+    if not re.fullmatch(r"(\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01]))?", terms.start_date):
+        raise UsageError(f"The start date '{terms.start_date}' is not an ISO date. Write it like 2024-03-31.")
+    licences = folder.specification.wording("licence")
+    if terms.licence and licences and terms.licence not in licences:
+        raise UsageError(
+            f"specification/licence.csv has no '{terms.licence}'. {suggest(terms.licence, licences)}"
         )
-        try:
-            return check(self.plan, resource, limit, executor, progress)
-        except UnreadableError as error:
-            raise UnreadableError(f"{self.path.name} cannot be read: {error}") from None
 
 
 def add(
+    context: Context,
     arrival: Arrival,
-    checked: Check,
-    terms: tuple[str, str, str],
+    name: str,
+    terms: Terms,
+    choices: Choices,
     confirm: Callable[[Addition], bool],
-    now: datetime,
 ) -> Addition:
-    workspace, dataset, known = arrival.workspace, arrival.plan.dataset, arrival.known
+    dataset = context.folder.dataset(name)
+    # No lock is held while the user thinks. If another command edits the tables meanwhile, it starts again.
+    while True:
+        with drafting(context.folder, dataset) as draft:
+            addition = _drafted(context, draft, arrival, dataset, terms, choices)
+            if not confirm(addition) or not addition.files:
+                return addition
+            with context.store.locked(EDITS, lambda: context.progress("Waiting for another run", 0, 1)):
+                if draft.is_current():
+                    draft.land()
+                    return replace(addition, written=True)
+
+
+def _drafted(
+    context: Context, draft: Draft, arrival: Arrival, dataset: Dataset, terms: Terms, choices: Choices
+) -> Addition:
+    def planned() -> Plan:
+        return arrival.plan(context._replace(folder=draft.open()), dataset.name)
+
     if not (curie := arrival.organisation):
-        raise UsageError("Name the organisation that published the file.")
-    if checked.problem:
-        raise HeadwaterError(f"{arrival.path.name} was not added: {checked.problem}")
-    is_new = all(organisation.curie != curie for organisation in workspace.organisations)
-    there = (
-        known is not None
-        and not known.end_date
-        and curie in known.organisations
-        and dataset.name in known.datasets
+        raise UsageError("Name the organisation that publishes the file.")
+    is_new = _list_organisation(draft.open(), curie)
+    asked = [ColumnMapping(column, field, "as you asked") for column, field in choices.columns.items()]
+    mappings = _map(planned(), arrival, asked) if asked else ()
+    if choices.propose:
+        mappings += _map(plan := planned(), arrival, propose(plan, plan.resources[0]))
+    check = checked(context, arrival, plan := planned(), _PREVIEWED)
+    _refuse_if_useless(check, arrival, choices)
+    assignment = None
+    if choices.assign:
+        assigner = Assigner(plan, context.store, arrival.cache, context.executor, context.progress)
+        if (assignment := assigner.propose()).lookups.height:
+            assigner.write(assignment)
+    _record(context, draft, dataset, arrival, curie, terms)
+    endpoint, files = arrival.endpoint, tuple(draft.edited())
+    return Addition(
+        check, arrival.hash, endpoint.hash, endpoint.plugin, curie, is_new, mappings, assignment, files
     )
-    addition = Addition(checked, arrival.hash, arrival.endpoint, curie, is_new, there)
-    if not confirm(addition) or there:
-        return addition
-    with arrival.store.locked(EDITS):
-        # Read again, since another command may have written while this one was waiting.
-        workspace = WorkspaceFolder(workspace.root, workspace.today)
-        collection = workspace.collection(dataset.collection)
-        collection.keep(arrival.path, arrival.hash)
-        if all(organisation.curie != curie for organisation in workspace.organisations):
-            workspace.organisation_table.append(("organisation", "name", "entity"), [{"organisation": curie}])
-        collection.record(
-            arrival.hash, arrival.url, Source(arrival.endpoint, curie, (dataset.name,), *terms), now
-        )
-    return replace(addition, written=True)
+
+
+def _list_organisation(folder: WorkspaceFolder, curie: str) -> bool:
+    if is_new := all(organisation.curie != curie for organisation in folder.organisations):
+        folder.organisation_table.append(("organisation", "name", "entity"), [{"organisation": curie}])
+    return is_new
+
+
+def _map(plan: Plan, arrival: Arrival, mappings: list[ColumnMapping]) -> tuple[ColumnMapping, ...]:
+    """Adds the rules that the endpoint does not have yet, and returns those."""
+    fields = plan.dataset.fields
+    for mapping in mappings:
+        if mapping.field not in fields and mapping.field != IGNORE:
+            remedy = suggest(mapping.field, [*fields, IGNORE])
+            raise UsageError(f"{plan.dataset.name} has no field '{mapping.field}'. {remedy}")
+    present = {(rule.column, rule.field) for rule in plan.book.for_resource(plan.resources[0]).column}
+    if new := tuple(mapping for mapping in mappings if (mapping.column, mapping.field) not in present):
+        table = plan.book.table("column", "column", "field")
+        columns = layout.columns if (layout := table.layout()) else _COLUMN_HEADER
+        # Older tables name the dataset in `pipeline`, and a short one may not name it at all.
+        scope = {name: plan.dataset.name for name in ("dataset", "pipeline") if name in columns}
+        scope |= {"endpoint": arrival.endpoint.hash, "entry-date": plan.today.isoformat()}
+        table.append(_COLUMN_HEADER, [scope | {"column": m.column, "field": m.field} for m in new])
+    return new
+
+
+def _refuse_if_useless(check: Check, arrival: Arrival, choices: Choices) -> None:
+    if check.problem:
+        raise HeadwaterError(f"{arrival.name} was not added: {check.problem} Or give --map COLUMN=FIELD.")
+    for column, field in choices.columns.items():
+        if field not in check.columns.values():
+            raise UsageError(f"{arrival.name} has no column '{column}'. {suggest(column, check.columns)}")
+
+
+def _record(
+    context: Context, draft: Draft, dataset: Dataset, arrival: Arrival, curie: str, terms: Terms
+) -> None:
+    """Unless these bytes are already this endpoint's current ones, from this source."""
+    collection, endpoint = draft.open().collection(dataset.collection), arrival.endpoint
+    sourced = any(
+        s.organisation == curie and dataset.name in s.datasets and not s.end_date
+        for s in collection.sources.get(endpoint.hash, [])
+    )
+    known = (r for r in collection.resources if r.hash == arrival.hash and not r.end_date)
+    held = any(
+        curie in r.organisations
+        and dataset.name in r.datasets
+        and (sourced or endpoint.url.startswith("file:"))
+        for r in known
+    )
+    if (
+        held
+        and (context.folder.root / "collection" / dataset.collection / "resource" / arrival.hash).exists()
+    ):
+        return
+    collection.keep(arrival.path, arrival.hash)
+    source = Source(endpoint.hash, curie, (dataset.name,), *terms[:3], start_date=terms.start_date)
+    endpoint = msgspec.structs.replace(endpoint, start_date=terms.start_date)
+    collection.record(arrival.hash, endpoint, source, context.clock(), arrival.content_type)

@@ -13,7 +13,7 @@ from xlsxwriter import Workbook
 from headwater.api.init import init, write_missing
 from headwater.api.workspace import Workspace
 from headwater.model.errors import UsageError
-from headwater.model.resource import Source
+from headwater.model.resource import Endpoint, Source
 from headwater.workspace.collection import Collection, hash_of_file, hash_of_url
 
 DATASET = "street-tree"
@@ -91,7 +91,10 @@ def demo(path: str | PathLike[str] = "headwater-demo") -> Workspace:
             collection = Collection(root, DATASET)
             collection.keep(file, name)
             collection.record(
-                name, url, Source(hash_of_url(url), curie, (DATASET,)), datetime(*day, 9, tzinfo=UTC)
+                name,
+                Endpoint(hash_of_url(url), url),
+                Source(hash_of_url(url), curie, (DATASET,)),
+                datetime(*day, 9, tzinfo=UTC),
             )
     workspace = Workspace(root)
     workspace.assign(DATASET)

@@ -15,9 +15,13 @@ from headwater.read.lines import Note, Reading
 from headwater.workspace.checks import conversion
 
 
+def is_url(where: str | PathLike[str]) -> bool:
+    return bool(re.match(r"\s*(\w\w+://|file:)", str(where)))
+
+
 def local_file(file: str | PathLike[str]) -> Path:
-    if re.match(r"\w\w+://", str(file)):
-        raise UsageError("That is a URL. Download it, and give the file's path.")
+    if is_url(file):
+        raise UsageError("That is a URL. Download it and give the file's path, or use `headwater check`.")
     if not Path(file).is_file():
         raise UsageError(f"There is no file {file}.")
     return Path(file)

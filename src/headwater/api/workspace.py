@@ -1,12 +1,12 @@
 """The public face of a workspace. Each method loads only the libraries that it needs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from headwater.api.context import Context, local_executor
 from headwater.datasets.progress import Progress, silent
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from headwater.datasets.check import Check
     from headwater.datasets.why import Explanation
     from headwater.model.built import Summary
-
-_PREVIEW = 100
 
 PathName = str | PathLike[str]
 
@@ -87,38 +85,54 @@ class Workspace:
 
     def check(
         self,
-        file: PathName,
+        where: PathName,
         dataset: str,
         *,
         organisation: str | None = None,
         endpoint: str | None = None,
+        plugin: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
         limit: int | None = None,
     ) -> "Check":
-        """The entries and issues that a file would give, or the first `limit` of each. Nothing is stored."""
-        from headwater.api.add import Arrival
+        """The entries and issues that a file or URL would give, or the first `limit`. Nothing is stored."""
+        from headwater.api.arrival import arriving, checked
 
-        arrival = Arrival(*self._open(), file, dataset, organisation, endpoint)
-        with local_executor(self._executor) as executor:
-            return arrival.check(limit, executor, self._progress)
+        with (
+            self._context() as context,
+            arriving(
+                context, where, dataset, organisation, like=endpoint, plugin=plugin, parameters=parameters
+            ) as arrival,
+        ):
+            return checked(context, arrival, arrival.plan(context, dataset), limit)
 
     def add(
         self,
-        file: PathName,
+        where: PathName,
         dataset: str,
         organisation: str,
         *,
+        plugin: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
         licence: str = "",
         attribution: str = "",
         documentation_url: str = "",
+        start_date: str = "",
+        columns: Mapping[str, str] | None = None,
+        propose: bool = True,
+        assign: bool = True,
         confirm: Callable[["Addition"], bool] = lambda addition: True,
     ) -> "Addition":
-        """Takes a local file into the dataset's collection, if `confirm` agrees to what it is shown."""
-        from headwater.api.add import Arrival, add
+        """Takes in a file or URL, with column rules and new entities, if `confirm` agrees to what it sees."""
+        from headwater.api.add import Choices, Terms, add, check_request
+        from headwater.api.arrival import arriving
 
-        arrival = Arrival(*self._open(), file, dataset, organisation)
-        with local_executor(self._executor) as executor:
-            checked = arrival.check(_PREVIEW, executor, self._progress)
-        return add(arrival, checked, (licence, attribution, documentation_url), confirm, self._clock())
+        terms = Terms(licence, attribution, documentation_url, start_date)
+        with self._context() as context:
+            check_request(context.folder, str(where), terms)
+            with arriving(
+                context, where, dataset, organisation, plugin=plugin, parameters=parameters
+            ) as arrival:
+                return add(context, arrival, dataset, terms, Choices(columns or {}, propose, assign), confirm)
 
     def assign(
         self, dataset: str, *, confirm: Callable[["Assignment"], bool] = lambda assignment: True

@@ -3,20 +3,17 @@
 import shlex
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from click import argument, option, pass_obj
 
 import headwater
 from headwater.cli import reports
-from headwater.cli.app import PATH, app, for_dataset, print_json, row_format, without_asking, word_format
-from headwater.cli.terminal import Bars, agreed, say
-from headwater.model.errors import HeadwaterError
+from headwater.cli.app import PATH, app, print_json, row_format, word_format
+from headwater.cli.terminal import Bars, say
 
 if TYPE_CHECKING:
-    from headwater.api.add import Addition
-
-_CHECKED_ROWS = 20
+    pass
 
 
 @app.command()
@@ -59,36 +56,8 @@ def init(root: Path, directory: Path | None) -> None:
     workspace = headwater.init(directory or root)
     say(f"{workspace.path} is a workspace. Next, in that folder:", "green")
     say("  1. Declare your dataset in datasets/NAME.yaml.")
-    say("  2. headwater add FILE --dataset NAME --organisation council:ABC")
-    say("  3. headwater assign NAME")
-    say("  4. headwater build")
-
-
-@app.command()
-@argument("file")
-@for_dataset
-@option("--organisation", required=True, metavar="CURIE", help="Who published it.")
-@option("--licence", default="", help="The licence that it comes under.")
-@option("--attribution", default="", help="The credit that it asks for.")
-@option("--documentation-url", default="", metavar="URL", help="The page that describes it.")
-@without_asking
-@pass_obj
-def add(root: Path, /, file: str, dataset: str, organisation: str, yes: bool, **terms: Any) -> None:
-    """Take a local file into a dataset's collection, after a preview."""
-    with Bars() as bars:
-
-        def confirm(addition: "Addition") -> bool:
-            bars.clear()
-            reports.addition(addition)
-            return not addition.already_there and agreed("Add it?", yes)
-
-        added = headwater.Workspace(root, progress=bars).add(
-            file, dataset, organisation, confirm=confirm, **terms
-        )
-    if added.written:
-        unknown = ("unknown entity", "entity") in added.check.issue_counts
-        steps = f"headwater assign {dataset}, then " * unknown + "headwater build"
-        say(f"Added as resource {added.resource[:12]}. Next: {steps}", "green")
+    say("  2. headwater add FILE-OR-URL --dataset NAME --organisation council:ABC")
+    say("  3. headwater build")
 
 
 @app.command()
@@ -155,43 +124,6 @@ def read(file: str, input_format: str | None, **convert: str | None) -> None:
     from headwater.cli.rows import print_lines
 
     print_lines(read_lines(file, reports.note, format=input_format, **convert))
-
-
-@app.command()
-@argument("file")
-@for_dataset
-@option("--organisation", metavar="CURIE", help="Who published it, to find its entities.")
-@option("--endpoint", metavar="HASH", help="Apply this endpoint's rules.")
-@row_format
-@option("--all-issues", is_flag=True, help="List every issue, not a few of each type.")
-@pass_obj
-def check(
-    root: Path,
-    file: str,
-    dataset: str,
-    form: str,
-    all_issues: bool,
-    organisation: str | None,
-    endpoint: str | None,
-) -> None:
-    """Show the entries and issues that a file would give. Stores nothing."""
-    from headwater.cli.rows import print_rows, print_table
-
-    limit = _CHECKED_ROWS if form == "table" and not all_issues else None
-    with Bars() as bars:
-        checked = headwater.Workspace(root, progress=bars).check(
-            file, dataset, organisation=organisation, endpoint=endpoint, limit=limit
-        )
-    if checked.problem:
-        raise HeadwaterError(f"{Path(file).name} cannot be used: {checked.problem}")
-    if form != "table":
-        print_rows(list(checked.entries.iter_slices()) or [checked.entries], form)
-    elif checked.entries.height:
-        filled = [column for column in checked.entries.drop("prefix") if column.null_count() < len(column)]
-        print_table([checked.line_numbers.to_frame("#").hstack(filled).head(_CHECKED_ROWS)])
-        if (more := checked.lines.entries - _CHECKED_ROWS) > 0:
-            say(f"… and {more:,} more; --format csv gives them all.")
-    reports.check(checked, every=all_issues)
 
 
 @app.command()

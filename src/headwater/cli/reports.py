@@ -7,7 +7,6 @@ from headwater.cli.terminal import counted, say, shortened
 from headwater.model.issues import SEVERITIES, describe
 
 if TYPE_CHECKING:
-    from headwater.api.add import Addition
     from headwater.datasets.check import Check
     from headwater.datasets.why import Candidate, Explanation
     from headwater.model.built import Summary
@@ -46,7 +45,8 @@ def summary(built: "Summary", *, say_work: bool = True) -> None:
         say(f"  {waiting} no entity yet: headwater assign {built.dataset}")
 
 
-def check(checked: "Check", *, every: bool = False) -> None:
+def check(checked: "Check", *, every: bool = False, omit: str = "") -> None:
+    """`omit` is a type of issue that is about to be dealt with."""
     lines = checked.lines
     left_out = {
         "blank": lines.blank,
@@ -62,9 +62,9 @@ def check(checked: "Check", *, every: bool = False) -> None:
     for title, names in (("Columns used", mapped), ("Columns not used", unused)):
         if names:
             say(f"{title}: {', '.join(names)}")
-    if checked.issues.is_empty():
+    groups = checked.issues.remove(issue_type=omit).partition_by("issue_type", "field", maintain_order=True)
+    if not groups:
         say("No issues.", "green")
-    groups = checked.issues.partition_by("issue_type", "field", maintain_order=True)
     for group in sorted(groups, key=lambda group: SEVERITIES.index(group["severity"][0])):
         issue_type, field, severity = group.select("issue_type", "field", "severity").row(0)
         count, where = checked.issue_counts[issue_type, field], f" in {field}" if field else ""
@@ -81,14 +81,6 @@ def note(noticed: "Note") -> None:
     where = f"line {noticed.line}: " if noticed.line else ""
     detail = shortened(noticed.value, 200) or describe(noticed.issue_type).meaning
     say(f"{where}{noticed.issue_type}: {detail}", "yellow")
-
-
-def addition(added: "Addition") -> None:
-    check(added.check)
-    if added.new_organisation:
-        say(f"{added.organisation} is new, and will be listed in organisation.csv.", "yellow")
-    if added.already_there:
-        say("The collection has this file already.")
 
 
 def explanations(found: Sequence["Explanation"], *, in_full: bool) -> None:

@@ -2,9 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -16,7 +14,6 @@ from headwater.datasets.publish import file_issues
 from headwater.datasets.steps import Steps
 from headwater.model.columns import ENTITY, ENTRY, LINE, SCOPE
 from headwater.model.errors import UnreadableError
-from headwater.model.resource import Resource
 from headwater.stages.batch import Batch
 from headwater.store.folder import Folder
 
@@ -38,6 +35,7 @@ class Check:
     # Each column of the file, with its field; None if it has none.
     columns: dict[str, str | None]
     lines: Tally
+    mime_type: str
 
     @property
     def problem(self) -> str | None:
@@ -67,9 +65,9 @@ class _Issues:
             )
 
 
-def check(plan: Plan, resource: Resource, limit: int | None, executor: Executor, progress: Progress) -> Check:
-    """`limit` bounds the entries listed, and the issues of each kind, and so the memory used."""
-    plan = replace(plan, resources=[resource])
+def check(plan: Plan, cache: Folder, limit: int | None, executor: Executor, progress: Progress) -> Check:
+    """For a plan of one resource. `limit` bounds the entries listed, and the issues of each kind."""
+    [resource] = plan.resources
     fields = [field.name for field in plan.dataset.published]
     schema = tables.entry_schema(plan.dataset)
     schema[SCOPE] = pl.UInt32
@@ -79,19 +77,18 @@ def check(plan: Plan, resource: Resource, limit: int | None, executor: Executor,
     listed = [name for name in fields if name not in kept]
     slim, rest = [schema.to_frame().select(kept)], schema.to_frame().select(listed)
     issues = _Issues(limit)
-    with TemporaryDirectory(prefix="headwater-") as scratch:
-        steps = Steps(plan, Folder(Path(scratch).as_uri()), executor, progress)
-        steps.harmonise()
-        outcome = steps.manifest.outcomes[resource.hash]
-        if outcome.unreadable:
-            raise UnreadableError(outcome.unreadable)
-        issues.add(file_issues({resource.hash: outcome}))
-        for shares in steps.shares():
-            batch = steps.numbering.number(*number.load(steps.cache, shares))
-            issues.add(steps.numbering.issues_of(batch, [resource]))
-            entries = tables.conformed(batch.entries, schema)
-            slim.append(entries.select(kept))
-            rest = pl.concat([rest, entries.select(listed)])[:limit]
+    steps = Steps(plan, cache, executor, progress)
+    steps.harmonise()
+    outcome = steps.manifest.outcomes[resource.hash]
+    if outcome.unreadable:
+        raise UnreadableError(outcome.unreadable)
+    issues.add(file_issues({resource.hash: outcome}))
+    for shares in steps.shares():
+        batch = steps.numbering.number(*number.load(steps.cache, shares))
+        issues.add(steps.numbering.issues_of(batch, [resource]))
+        entries = tables.conformed(batch.entries, schema)
+        slim.append(entries.select(kept))
+        rest = pl.concat([rest, entries.select(listed)])[:limit]
 
     batch = resolve.combine(Batch(pl.concat(slim)), steps.standings, plan.dataset)
     issues.add(resolve.issues_of(batch, steps.standings))
@@ -103,4 +100,5 @@ def check(plan: Plan, resource: Resource, limit: int | None, executor: Executor,
         dict(issues.counts),
         dict(outcome.columns),
         outcome.tally,
+        outcome.member_mime_type or outcome.mime_type,
     )

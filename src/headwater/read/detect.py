@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
@@ -73,7 +73,7 @@ _MAPINFO = re.compile(r"!table\s|version\s+\d+\s+charset\s", re.I)
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
-def open_file(path: Path, reading: Reading) -> Iterator[pl.Series]:
+def open_file(path: Path, reading: Reading) -> Generator[pl.Series, None, None]:
     """The file's lines, in batches. `reading` is complete once the last has been taken."""
     if not path.is_file():
         raise UnreadableError("the file is missing")
