@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from headwater.datasets import number
 from headwater.datasets.build import with_categories
+from headwater.datasets.matching import RESPELT, Matcher
 from headwater.datasets.plan import Plan
 from headwater.datasets.progress import Progress
+from headwater.datasets.published import Published
 from headwater.datasets.steps import Steps
-from headwater.model.columns import ENTITY, ENTRY, LINE, SCOPE, raw
+from headwater.datasets.unknown import KEYS, find_unknown
+from headwater.model.columns import ENTITY
 from headwater.model.errors import HeadwaterError
-from headwater.stages.batch import per_entry, repeated
 from headwater.store.folder import Folder
 from headwater.store.store import EDITS, Store
 from headwater.workspace.folder import WorkspaceFolder
@@ -24,7 +25,6 @@ _LOOKUP_HEADER = (
     "entry-date", "start-date", "end-date",
 )  # fmt: skip
 _RANGE_HEADER = ("dataset", "entity-minimum", "entity-maximum", "organisation")
-_KEYS = ["prefix", "organisation", "reference"]
 _ANY_ENTITY = (1, 10**18 - 1)
 _WRITTEN_AT_ONCE = 200_000
 
@@ -34,7 +34,7 @@ class Assignment:
     """The rows that `assign` adds to lookup.csv, or would."""
 
     dataset: str
-    # `prefix`, `organisation`, `reference` and `entity`.
+    # `prefix`, `organisation`, `reference`, `entity` and, where that is another reference's too, `reason`.
     lookups: pl.DataFrame
     # Entries that cannot be numbered, since they have no reference or no valid organisation.
     without_reference: int
@@ -49,12 +49,12 @@ def assign(
     executor: Executor,
     progress: Progress,
     confirm: Callable[[Assignment], bool],
+    match: bool = True,
 ) -> Assignment:
     workspace.dataset(name)
     with store.locked(EDITS, lambda: progress("Waiting for another run", 0, 1)), store.locked(name):
-        assigner = Assigner(
-            with_categories(Plan.of(workspace, name), store), store, store.cache, executor, progress
-        )
+        plan = with_categories(Plan.of(workspace, name), store)
+        assigner = Assigner(plan, store, store.cache, executor, progress, match)
         assignment = assigner.propose()
         if not confirm(assignment) or assignment.lookups.is_empty():
             return assignment
@@ -70,41 +70,33 @@ class Assigner(NamedTuple):
     cache: Folder
     executor: Executor
     progress: Progress
+    match: bool = True
 
     def propose(self) -> Assignment:
         steps = self._steps(self.plan)
         steps.harmonise()
-        tasks = list(steps.shares())
-        found = [pl.DataFrame(schema=dict.fromkeys(_KEYS, pl.Categorical) | {"reference": pl.String})]
-        no_reference = no_organisation = 0
-        for done, shares in enumerate(tasks, 1):
-            unknown = _unknown(steps, shares)
-            no_reference += unknown["reference"].null_count()
-            unknown = unknown.drop_nulls("reference")
-            no_organisation += unknown["organisation"].null_count()
-            found.append(unknown.drop_nulls().unique(maintain_order=True).cast(found[0].schema))
-            self.progress("Looking for new references", done, len(tasks))
-        new = pl.concat(found)
-        twins = repeated(new)
-        again = twins.filter(~new[twins].select(pl.struct(_KEYS).is_first_distinct()).to_series())
-        if len(again):
-            new = new.filter(pl.repeat(True, new.height, eager=True).scatter(again, False))
-        # Each organisation's numbers run together, so that one range can name it as their authority.
-        if new["organisation"].n_unique() > 1:
-            new = new.sort("organisation", maintain_order=True)
-        first = self._first_free(steps, new.height)
-        lookups = new.with_columns(entity=pl.int_range(first, first + new.height, dtype=pl.Int64))
-        return Assignment(self.plan.dataset.name, lookups, no_reference, no_organisation)
+        unknown = find_unknown(steps, self.progress)
+        new = Matcher(steps, self.store, unknown.keys).matched(self.match)
+        lookups = self._numbered(steps, new)
+        if unknown.kept.height:
+            lookups = pl.concat([lookups, unknown.kept.with_columns(reason=pl.lit(RESPELT))])
+        return Assignment(
+            self.plan.dataset.name,
+            lookups.rename({ENTITY: "entity"}),
+            unknown.without_reference,
+            unknown.without_organisation,
+        )
 
     def write(self, assignment: Assignment) -> None:
         lookups, book = assignment.lookups, self.plan.book
-        ranges = lookups.filter(pl.col("organisation") != "").group_by("organisation", maintain_order=True)
+        own = lookups.lazy().filter(pl.col("organisation") != "", pl.col("reason").is_null())
+        ranges = own.select("organisation", "entity").collect().group_by("organisation", maintain_order=True)
         ranges_rows = ranges.agg(least=pl.col("entity").min(), most=pl.col("entity").max()).iter_rows()
         table = self.plan.lookup_table
         with table.appending(_LOOKUP_HEADER) as (file, layout):
             table.check_columns(layout, ["organisation", "reference"])
             names = {position: name for name, position in layout.columns.items()}
-            cells = {name: pl.col(name).cast(pl.String).replace("", None) for name in lookups.columns}
+            cells = {name: pl.col(name).cast(pl.String).replace("", None) for name in (*KEYS, "entity")}
             cells["entry-date"] = pl.lit(self.plan.today.isoformat())
             row = [
                 cells.get(names.get(at, ""), pl.lit(None, pl.String)).alias(str(at))
@@ -125,6 +117,20 @@ class Assigner(NamedTuple):
                 ],
             )
 
+    def _numbered(self, steps: Steps, new: pl.DataFrame) -> pl.DataFrame:
+        """Real numbers in place of the provisional ones, and the matched references last."""
+        matched = new.filter(pl.col("reason").is_not_null())
+        own = new.filter(pl.col("reason").is_null()) if matched.height else new
+        # Each organisation's numbers run together, so that one range can name it as their authority.
+        if own["organisation"].n_unique() > 1:
+            own = own.sort("organisation", maintain_order=True)
+        first = self._first_free(steps, own.height)
+        numbers = pl.int_range(first, first + own.height, dtype=pl.Int64, eager=True).alias(ENTITY)
+        if matched.is_empty():
+            return own.with_columns(numbers)
+        matched = matched.with_columns(pl.col(ENTITY).replace(own[ENTITY], numbers))
+        return pl.concat([own.with_columns(numbers), matched])
+
     def _steps(self, plan: Plan) -> Steps:
         return Steps(plan, self.cache / plan.dataset.name, self.executor, self.progress)
 
@@ -141,7 +147,8 @@ class Assigner(NamedTuple):
                 for o in others
                 if not o.entities and o.name in workspace.declared
             ]
-        first = max([least - 1, *(used for own in sharing for used in _used(own, least, most))]) + 1
+        used = (entity for own in sharing for entity in _used(own, self.store, least, most))
+        first = max([least - 1, *used]) + 1
         for start, end in reserved:
             if start < first + count and first <= end:
                 first = end + 1
@@ -153,7 +160,7 @@ class Assigner(NamedTuple):
         return first
 
 
-def _used(steps: Steps, least: int, most: int) -> Iterable[int]:
+def _used(steps: Steps, store: Store, least: int, most: int) -> Iterable[int]:
     rules = steps.plan.entity_rules
     numbers = [
         steps.numbering.lookups.highest(least, most),
@@ -162,20 +169,9 @@ def _used(steps: Steps, least: int, most: int) -> Iterable[int]:
         *(rule.maximum for rule in rules.lookup_rules),
         *(end for _, end, _ in rules.authorities),
     ]
+    # Readers have seen these, even if their rows have since been deleted.
+    if published := Published.of(store, steps.plan.dataset.name):
+        for table, column in (("entity", pl.col(ENTITY)), ("old_entity", pl.col("old_entity"))):
+            highest = published.scan(table).select(column.filter(column.is_between(least, most)).max())
+            numbers.append(highest.collect().item())
     return [entity for entity in numbers if entity is not None and least <= entity <= most]
-
-
-def _unknown(steps: Steps, shares: list[number.Share]) -> pl.DataFrame:
-    """The keys of the entries with no entity. A key that cannot be had is null."""
-    batch, resources = number.load(steps.cache, shares, [SCOPE, LINE, ENTRY, *_KEYS, raw("organisation")])
-    batch = steps.numbering.look_up(batch, resources).filter(pl.col(ENTITY).is_null())
-    # A row with no organisation would match every publisher's use of the reference.
-    directory = steps.plan.directory
-    implied = [
-        directory.resolve(r.organisations[0]) if len(r.organisations) > 1 else None if r.organisations else ""
-        for r in resources
-    ]
-    organisation = batch["organisation"].replace("", None).fill_null(per_entry(batch, implied))
-    return batch.entries.select(
-        "prefix", organisation.alias("organisation"), pl.col("reference").replace("", None)
-    )

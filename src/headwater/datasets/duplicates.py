@@ -9,11 +9,11 @@ import polars as pl
 import shapely
 from numpy.typing import NDArray
 
+from headwater.values.geometry import Shapes, parse
+
 COMPLETE, SINGLE = "complete", "single"
 _MOST = 0.95
 _PAIRS_AT_ONCE = 5_000
-
-Shapes = NDArray[Any]
 
 
 def matching_shapes(entities: pl.Series, wkt: pl.Series) -> pl.DataFrame:
@@ -29,37 +29,33 @@ def matching_shapes(entities: pl.Series, wkt: pl.Series) -> pl.DataFrame:
     return found.unique(["entity", "other"], keep="first", maintain_order=True)
 
 
-def overlaps(wkt: pl.Series, others: pl.Series | None = None) -> pl.DataFrame:
-    """The rows `left` of `wkt` that match the rows `right` of `others`, or else its own later rows.
+def overlaps(wkt: pl.Series) -> pl.DataFrame:
+    """The numbers of the rows that match: `left`, and the later `right`.
 
     Shapes with no area match when equal. Polygons match completely when the overlap is over 95% of both,
     and singly when of one. `left_share` and `right_share` are how much of each the overlap is.
     """
-    ours = _parsed(wkt)
-    theirs = ours if others is None else _parsed(others)
-    left, right = shapely.STRtree(theirs).query(ours)
-    if others is None:
-        left, right = left[left < right], right[left < right]
-    a, b = shapely.area(ours)[left], shapely.area(theirs)[right]
+    shapes = parse(wkt.cast(pl.String))
+    left, right = shapely.STRtree(shapes).query(shapes)
+    left, right = left[left < right], right[left < right]
+    areas, boxes = shapely.area(shapes), shapely.bounds(shapes)
+    a, b = areas[left], areas[right]
     flat = (a == 0) & (b == 0)
     # Two shapes share no more than their boxes do, which spares most neighbours the slow test.
-    room = _shared_area(shapely.bounds(ours)[left], shapely.bounds(theirs)[right])
+    room = _shared_area(boxes[left], boxes[right])
     possible = flat | ((a > 0) & (b > 0) & (room > _MOST * np.minimum(a, b)))
     left, right, a, b, flat = (values[possible] for values in (left, right, a, b, flat))
 
-    same = shapely.equals_exact(ours[left], theirs[right])
-    same[flat & ~same] = shapely.equals(ours[left[flat & ~same]], theirs[right[flat & ~same]])
+    ours, theirs = shapes[left], shapes[right]
+    same = shapely.equals_exact(ours, theirs)
+    same[flat & ~same] = shapely.equals(ours[flat & ~same], theirs[flat & ~same])
     shares = np.array([same, same], float)
     unsure = ~same & ~flat
-    shares[:, unsure] = _overlap(ours[left[unsure]], theirs[right[unsure]]) / [a[unsure], b[unsure]]
+    shares[:, unsure] = _overlap(ours[unsure], theirs[unsure]) / [a[unsure], b[unsure]]
     pairs = pl.DataFrame({"left": left, "right": right, "left_share": shares[0], "right_share": shares[1]})
     enough = pl.col("left_share", "right_share") > _MOST
     match = pl.when(pl.all_horizontal(enough)).then(pl.lit(COMPLETE)).otherwise(pl.lit(SINGLE))
     return pairs.filter(pl.any_horizontal(enough)).with_columns(match=match)
-
-
-def _parsed(wkt: pl.Series) -> Shapes:
-    return np.asarray(shapely.from_wkt(wkt.cast(pl.String).to_numpy(), on_invalid="ignore"), object)
 
 
 def _shared_area(ours: NDArray[Any], theirs: NDArray[Any]) -> NDArray[Any]:

@@ -19,6 +19,9 @@ from headwater.workspace.table import Layout, Table, not_whole, too_many_cells
 
 Attempt = Callable[[pl.DataFrame], pl.DataFrame]
 
+# A column that `find` gives only when some reference matched a row that spells it otherwise.
+LOOSE = "@loose"
+
 _FOUND = pl.Schema({"row": pl.UInt32, ENTITY: pl.Int64, LOOKUP_LINE: pl.Int64, LOOKUP_RULE: pl.String})
 _WHOLE_NUMBER = r"^-?[0-9]{1,18}(\.0+)?$"
 
@@ -142,6 +145,12 @@ def _folded(reference: pl.Series, profile: Profile) -> pl.Series:
     return folded.zip_with(folded != "", lower)
 
 
+def loosest(reference: pl.Series, profile: Profile) -> pl.Series:
+    """The form that is shared by all the spellings that one row could match."""
+    folded = _folded(reference, profile)
+    return folded.str.replace(r"^0+([0-9]+)$", "$1") if profile.leading_zeros_optional else folded
+
+
 class Lookups(NamedTuple):
     cache: Folder
     indexed: Index
@@ -251,6 +260,7 @@ def _matching(table: pl.DataFrame, keys: list[str], last_is: str | None = None) 
         hits = left.select("row", *keys).join(rows, left_on=keys, right_on=theirs)
         if hits["row"].n_unique() < hits.height:
             hits = hits.sort("order").unique("row", keep="last")
-        return hits.select("row", ENTITY, LOOKUP_LINE)
+        hits = hits.select("row", ENTITY, LOOKUP_LINE)
+        return hits.with_columns(pl.lit(True).alias(LOOSE)) if last_is == "folded" else hits
 
     return attempt

@@ -21,7 +21,7 @@ from headwater.store.folder import Folder
 
 MARKS = 256
 RETIRED = "@retired"
-_TRIED = "@tried"
+TRIED = "@tried"
 _CURIE = r"^(?P<prefix>[A-Za-z0-9_-]+):(?P<reference>[A-Za-z0-9_-].*)$"
 _KEYS = [SCOPE, "prefix", ORGANISATION, "reference"]
 
@@ -102,7 +102,7 @@ class Numbering(NamedTuple):
             )
 
         given = batch.entries[ENTITY]
-        entity = self._redirected(given)
+        entity = self.redirected(given)
         batch = batch.with_columns({
             ENTITY: entity,
             MOVED_FROM: given.set(given.eq_missing(entity), None),
@@ -121,9 +121,9 @@ class Numbering(NamedTuple):
         if any(several):
             choices = pl.Series(several, dtype=pl.List(pl.String)).gather(batch.entries[SCOPE])
             unnamed = pl.col(ORGANISATION).fill_null("") == ""
-            entries = batch.entries.with_columns(pl.when(unnamed).then(choices).alias(_TRIED)).explode(_TRIED)
+            entries = batch.entries.with_columns(pl.when(unnamed).then(choices).alias(TRIED)).explode(TRIED)
             batch = Batch(entries, batch.issues)
-            tried = entries[_TRIED].fill_null(entries[ORGANISATION])
+            tried = entries[TRIED].fill_null(entries[ORGANISATION])
         wanted = batch.entries.select(*_KEYS, ENTRY).with_columns(tried.alias(ORGANISATION))
         entries = batch.entries.hstack(self.lookups.find(wanted, _scope_names(resources)))
         if any(several):
@@ -137,7 +137,7 @@ class Numbering(NamedTuple):
 
     def issues_of(self, batch: Batch, resources: Sequence[Resource]) -> pl.DataFrame:
         entities = batch.entries.select(SCOPE, ENTRY, ENTITY)
-        if _TRIED in batch.entries:
+        if TRIED in batch.entries:
             entities = entities.unique([SCOPE, ENTRY], keep="first")
         issues = batch.all_issues().join(entities, on=[SCOPE, ENTRY], how="left", maintain_order="left")
         hashes = per_entry(Batch(issues), [resource.hash for resource in resources])
@@ -146,7 +146,7 @@ class Numbering(NamedTuple):
     def _curie(self, name: str) -> str:
         return self.directory.resolve(name) or name
 
-    def _redirected(self, entity: pl.Series) -> pl.Series:
+    def redirected(self, entity: pl.Series) -> pl.Series:
         return entity.replace(self.rules.redirects) if self.rules.redirects else entity
 
     def _prioritise(self, batch: Batch, resources: Sequence[Resource]) -> Batch:
@@ -199,7 +199,7 @@ class Numbering(NamedTuple):
             wanted = wanted.with_columns(
                 pl.col("prefix").fill_null(default), pl.col("reference").fill_null(pl.col("value"))
             )
-            found = self._redirected(self.lookups.find(wanted.select(_KEYS), _scope_names(resources))[ENTITY])
+            found = self.redirected(self.lookups.find(wanted.select(_KEYS), _scope_names(resources))[ENTITY])
             entity = cells.join(wanted.with_columns(found), on=keys, how="left", maintain_order="left")[
                 ENTITY
             ]
@@ -216,7 +216,7 @@ def _scope_names(resources: Sequence[Resource]) -> list[tuple[str, ...]]:
 
 def _one_for_each_entity(batch: Batch) -> Batch:
     """Where several organisations' lookups led one entry to the same entity, or some to a retired one."""
-    if _TRIED not in batch.entries:
+    if TRIED not in batch.entries:
         return batch
     found = pl.col(ENTITY).is_not_null()
     return batch.filter(
