@@ -15,7 +15,7 @@ from headwater.model.columns import ENTRY, LINE, RESOURCE, SCOPE, raw
 from headwater.model.dataset import Dataset
 from headwater.model.rules import Rules
 from headwater.stages import default, habits, harmonise
-from headwater.stages.batch import Batch, per_entry, quoted
+from headwater.stages.batch import Batch, footprint, per_entry, quoted
 from headwater.stages.clean import Grid, Lines, clean
 from headwater.stages.filter import keep_matching
 from headwater.stages.habits import Clues
@@ -77,7 +77,7 @@ def harmonise_parts(
 
     hashes = [part.job.resource.hash for part in parts]
     entries, issues = _published(batch, dataset, hashes), batch.all_issues()
-    piece = Piece(name, entries.height, int(entries.estimated_size()))
+    piece = Piece(name, entries.height, footprint(entries) + footprint(issues))
     cache.write_frame(piece.entries, entries, searched=False)
     cache.write_frame(
         piece.issues, issues.with_columns(per_entry(Batch(issues), hashes).alias(RESOURCE)).drop(SCOPE)

@@ -32,7 +32,7 @@ class Batch:
         """A column that no file had is all null."""
         if name in self.entries:
             return self.entries[name]
-        return pl.Series(name, dtype=pl.String).extend_constant(None, self.entries.height)
+        return pl.Series(name, dtype=pl.String).clear(self.entries.height)
 
     def col(self, name: str) -> pl.Expr:
         return pl.col(name) if name in self.entries else pl.lit(None, pl.String)
@@ -70,6 +70,11 @@ class Batch:
     def all_issues(self) -> pl.DataFrame:
         issues = pl.concat([ISSUES.to_frame(), *self.issues], how="vertical_relaxed", rechunk=True)
         return issues.with_columns(quoted(pl.col("value")))
+
+
+def footprint(frame: pl.DataFrame) -> int:
+    """Bytes in memory. Polars' own estimate leaves out the 16 that each text cell takes, even a null."""
+    return int(frame.estimated_size()) + 16 * frame.height * frame.dtypes.count(pl.String())
 
 
 def quoted(text: pl.Expr) -> pl.Expr:

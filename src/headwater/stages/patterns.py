@@ -14,6 +14,10 @@ _PYTHON_ONLY = re.compile(
     r"\(\?(?!:|i\))|\\[^dDwWsSbtnr.\\()\[\]{}*+?|^$/-]|\[[^\]]*(\[|&&|--|~~)|\[\^?\]|[*+?}]\+|\{(?!\d+(,\d*)?\})"
 )
 
+# The engines disagree on whether such characters as ² are in \w, and on the cases of the Turkish i.
+_CLASSES = re.compile(r"\\[dDwWsSb]|\(\?i")
+_DISPUTED = r"[^\x00-\x7f\p{L}\p{Po}\p{Pd}\p{Pi}\p{Pf}\p{Sc}]|[İı]"
+
 
 @cache
 def compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
@@ -24,8 +28,10 @@ def compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
 def matches(text: pl.Series, patterns: Sequence[str], *, ignore_case: bool = False) -> pl.Series:
     """Whether any of the patterns matches at the start of each value."""
     shared = [pattern for pattern in patterns if not _PYTHON_ONLY.search(pattern)]
-    # The two engines disagree on which characters beyond ASCII are letters, and on their cases.
-    wide = not_ascii(text).fill_null(False)
+    wide = pl.repeat(False, len(text), eager=True)
+    if ignore_case or any(map(_CLASSES.search, shared)):
+        rows = not_ascii(text).arg_true()
+        wide = wide.scatter(rows, text.gather(rows).str.contains(_DISPUTED)) if len(rows) else wide
     found = pl.repeat(False, len(text), eager=True)
     if shared:
         either = "|".join(f"(?:{pattern})" for pattern in shared)
