@@ -1,5 +1,6 @@
-"""Builds datasets, each after the category datasets that it needs, unless nothing has changed."""
+"""Builds datasets, each after the datasets that it needs, unless nothing has changed."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from headwater.datasets.plan import Plan
 from headwater.datasets.progress import Progress
+from headwater.datasets.verdict import HeldBackError, Verdict
 from headwater.model.built import Built, Summary
 from headwater.model.dataset import sql_name
 from headwater.model.errors import ConfigError, Place, UsageError, suggest
@@ -22,7 +24,7 @@ def details_of(publication: Publication) -> Built:
 
 
 def with_categories(plan: Plan, store: Store) -> Plan:
-    """From the category datasets as last published, or else from copies of them."""
+    """From the category datasets as last published, or else from copies of them; and what its checks read."""
     published = store.catalogue.publications()
     categories: dict[str, Sequence[str]] = {}
     for name in plan.category_datasets:
@@ -31,7 +33,8 @@ def with_categories(plan: Plan, store: Store) -> Plan:
             categories[name] = entities.select("reference").drop_nulls().collect()["reference"].to_list()
         else:
             categories[name] = plan.workspace.listed_categories(name)
-    return plan.with_categories(categories)
+    inputs = [published[name].fingerprint for name in plan.checked_against if name in published]
+    return dataclasses.replace(plan.with_categories(categories), check_inputs=inputs)
 
 
 class Builder:
@@ -46,8 +49,16 @@ class Builder:
         plans: dict[str, Plan | None] = {}
         for name in names or self._buildable():
             self._plan(name, plans)
+        failed: list[Verdict] = []
+        built = []
         for plan in filter(None, plans.values()):
-            yield self._build(with_categories(plan, self._store))
+            try:
+                yield self._build(with_categories(plan, self._store))
+                built.append(plan.dataset.name)
+            except HeldBackError as held:
+                failed += held.verdicts
+        if failed:
+            raise HeldBackError(failed, built)
 
     def _buildable(self) -> list[str]:
         known = self._workspace.dataset_names
@@ -69,9 +80,9 @@ class Builder:
         plans[name] = None
         plan = Plan.of(self._workspace, name)
         plan.entity_rules  # noqa: B018 - read now for its mistakes
-        for category in plan.category_datasets:
-            if self._has_resources(category):
-                self._plan(category, plans)
+        for needed in (*plan.category_datasets, *plan.checked_against):
+            if self._has_resources(needed):
+                self._plan(needed, plans)
         del plans[name]
         plans[name] = plan
 

@@ -18,6 +18,7 @@ from headwater.model.directory import Directory
 from headwater.model.resource import Resource
 from headwater.model.rules import Combine, EntityRules, Rules
 from headwater.model.settings import Settings, fingerprint
+from headwater.workspace.expectations import Expectation, Expectations, may_block
 from headwater.workspace.folder import WorkspaceFolder
 from headwater.workspace.rulebook import RuleBook
 from headwater.workspace.table import Table
@@ -44,6 +45,8 @@ class Plan:
     book: RuleBook
     # Oldest first, retired ones too.
     resources: Sequence[Resource]
+    # The fingerprints of the published datasets that its blocking checks read.
+    check_inputs: Sequence[str] = ()
 
     @classmethod
     def of(cls, workspace: WorkspaceFolder, name: str) -> "Plan":
@@ -111,6 +114,23 @@ class Plan:
     @property
     def lookup_table(self) -> Table:
         return self.book.table("lookup", "entity")
+
+    @property
+    def expect_table(self) -> Table:
+        return self.book.table("expect", "operation")
+
+    @property
+    def expectations(self) -> Expectations:
+        return Expectations(self.expect_table, self.workspace.organisations, self.directory)
+
+    @cached_property
+    def blocking_checks(self) -> list[Expectation]:
+        return self.expectations.of(self.dataset.name, blocking=True) if may_block(self.expect_table) else []
+
+    @property
+    def checked_against(self) -> list[str]:
+        """The other datasets that its blocking checks read."""
+        return sorted({check.parameters.reads for check in self.blocking_checks} - {"", self.dataset.name})
 
     @cached_property
     def lookup_key(self) -> str:
@@ -188,6 +208,8 @@ class Plan:
             self.credits,
             self.addresses,
             self.book.citations,
+            self.blocking_checks,
+            self.check_inputs,
         )
 
 

@@ -14,6 +14,7 @@ from headwater.datasets.manifest import Numbered, Outcome, Resolved
 from headwater.datasets.plan import Plan
 from headwater.datasets.progress import Progress
 from headwater.datasets.steps import Steps
+from headwater.datasets.verdict import HeldBackError
 from headwater.model import limits
 from headwater.model.built import Built, BuiltField, Summary, Unreadable
 from headwater.model.settings import fingerprint
@@ -32,6 +33,7 @@ def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Prog
     numbered = steps.number(issue)
     resolved = steps.resolve(numbered, (entry, entity, issue))
     steps.manifest.save(steps.cache)
+    steps.manifest.sweep(steps.cache, plan.lookup_key)
 
     progress("Publishing", 0, 1)
     outcomes = steps.manifest.outcomes
@@ -41,6 +43,8 @@ def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Prog
         "entity": Contents(ranges, tables.delta_columns(tables.entity_schema(plan.dataset))),
     }
     small = _describing_tables(plan, outcomes, numbered, resolved)
+    if plan.blocking_checks:
+        _check(plan, store, entity.scan(ranges), entry.scan(ranges), small["resource"])
     for table, frame in small.items():
         folder, file = store.folder(name, table), f"{fingerprint(frame.columns, frame.rows())}.parquet"
         if file not in folder.names():
@@ -53,9 +57,18 @@ def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Prog
         issues.update(counts)
     built = _built(plan, outcomes, resolved, issues, steps.redone)
     store.publish(name, plan.key, msgspec.json.encode(built).decode(), contents)
-    steps.manifest.sweep(steps.cache, plan.lookup_key)
     progress("Publishing", 1, 1)
     return built.summary
+
+
+def _check(
+    plan: Plan, store: Store, entities: pl.LazyFrame, entries: pl.LazyFrame, resources: pl.DataFrame
+) -> None:
+    from headwater.datasets.expect import Checker
+
+    verdicts = Checker(plan, store, entities, entries, resources).run(plan.blocking_checks)
+    if failed := [verdict for verdict in verdicts if verdict.blocks]:
+        raise HeldBackError(failed)
 
 
 def file_issues(outcomes: Mapping[str, Outcome]) -> pl.DataFrame:

@@ -13,11 +13,17 @@ from headwater.model.rules import IGNORE, EntityRules, Rule, Rules
 from headwater.model.settings import fingerprint
 from headwater.workspace.checks import checked_pattern, conversion
 from headwater.workspace.collection import is_gone
-from headwater.workspace.table import Row, Table
+from headwater.workspace.table import OnMistake, Row, Table, stop
 
 R = TypeVar("R", bound=Rule)
+T = TypeVar("T")
 ByScope = dict[str, list[R]]
 
+SCOPED_TABLES = (
+    "convert", "skip", "concat", "column", "filter", "patch", "default", "default-value", "transform",
+    "combine", "lookup-rule",
+)  # fmt: skip
+_RANGED = ("entity-minimum", "entity-maximum")
 _NOTES = {"dataset", "pipeline", "entry-date", "start-date", "end-date", "resource", "endpoint"}
 
 
@@ -30,10 +36,16 @@ class Citation(NamedTuple):
 
 class RuleBook:
     def __init__(
-        self, root: Path, dataset: Dataset, fields: Collection[str], datasets: Collection[str]
+        self,
+        root: Path,
+        dataset: Dataset,
+        fields: Collection[str],
+        datasets: Collection[str],
+        on_mistake: OnMistake = stop,
     ) -> None:
         """`fields` and `datasets` are all the names that a rule may use."""
         self._root, self._dataset, self._fields, self._datasets = root, dataset, fields, datasets
+        self._on_mistake = on_mistake
         self._applicable: dict[tuple[str, ...], Rules] = {}
         self._scopes: set[str] = set()
         self.citations: dict[str, Citation] = {}
@@ -71,16 +83,8 @@ class RuleBook:
             "combine", rules.Combine, ["field"], lambda row: [self._field(row), row.verbatim("separator")]
         )
         self._convert: dict[str, dict[str, Any]] = {}
-        for row in self._rows("convert", []):
-            given = {
-                name: cell
-                for name in rules.Convert.__struct_fields__
-                if (cell := row.verbatim(name).strip(" "))
-            }
-            checked = conversion(given, row.place)
-            self._convert.setdefault(self._scope(row), {}).update(
-                {name: getattr(checked, name) for name in given}
-            )
+        for row, settings in self._read("convert", [], _convert_settings):
+            self._convert.setdefault(self._scope(row), {}).update(settings)
 
     def table(self, name: str, *needs: str) -> Table:
         return Table(self._root, f"pipeline/{self._dataset.collection}/{name}.csv", needs)
@@ -106,15 +110,20 @@ class RuleBook:
         return _last_wins(self._combine, self._scopes_of(resource), lambda rule: rule.field)
 
     def entity_rules(self) -> EntityRules:
-        ranged = ["entity-minimum", "entity-maximum"]
         lookup_rules = self._load(
-            "lookup-rule", rules.LookupRule, ["offset", *ranged], self._lookup_rule_values
+            "lookup-rule", rules.LookupRule, ["offset", *_RANGED], self._lookup_rule_values
         )
-        authorities = self._rows("entity-organisation", [*ranged, "organisation"])
         return EntityRules(
             tuple(rule for scoped in lookup_rules.values() for rule in scoped),
-            _redirects(self.old_entities),
-            tuple((*_range(row), row.required("organisation")) for row in authorities),
+            _redirects(self.old_entities, self._on_mistake),
+            tuple(authority for _, authority in self.authorities()),
+        )
+
+    def authorities(self) -> Iterator[tuple[Row, tuple[int, int, str]]]:
+        """Each row of entity-organisation.csv, with its range and organisation."""
+        needs = [*_RANGED, "organisation"]
+        return self._read(
+            "entity-organisation", needs, lambda row: (*_range(row), row.required("organisation"))
         )
 
     def old_names(self, field: str) -> set[str]:
@@ -128,7 +137,8 @@ class RuleBook:
 
     @cached_property
     def old_entities(self) -> dict[int, Row]:
-        return {row.integer("old-entity"): row for row in self.table("old-entity", "old-entity", "status")}
+        table = self.table("old-entity", "old-entity", "status")
+        return dict(table.each(lambda row: (row.integer("old-entity"), row), self._on_mistake))
 
     def _scopes_of(self, resource: Resource) -> tuple[str, ...]:
         """From the widest to the narrowest."""
@@ -141,14 +151,22 @@ class RuleBook:
         columns, fields = {fold(rule.column) for rule in scoped}, {rule.field for rule in scoped}
         return *(r for r in general if r.field not in fields and fold(r.column) not in columns), *scoped
 
-    def _rows(self, name: str, needs: Sequence[str]) -> Iterator[Row]:
-        for row in self.table(name, *needs):
-            dataset = row["dataset"] or row["pipeline"]
-            if dataset.lower() in ("", self._dataset.name.lower()):
-                yield row
-            elif dataset not in self._datasets and dataset.lower() not in map(str.lower, self._datasets):
-                remedy = suggest(dataset, self._datasets, "Declare it, or leave the cell blank for all.")
-                raise ConfigError(row.place, f"there is no dataset '{dataset}'", remedy)
+    def _read(
+        self, name: str, needs: Sequence[str], read: Callable[[Row], T | None]
+    ) -> Iterator[tuple[Row, T]]:
+        """The dataset's rows of a table, each with what `read` makes of it, unless that is nothing."""
+        table = self.table(name, *needs)
+        found = table.each(lambda row: (row, read(row) if self._applies(row) else None), self._on_mistake)
+        return ((row, values) for row, values in found if values is not None)
+
+    def _applies(self, row: Row) -> bool:
+        dataset = row["dataset"] or row["pipeline"]
+        if dataset.lower() in ("", self._dataset.name.lower()):
+            return True
+        if dataset not in self._datasets and dataset.lower() not in map(str.lower, self._datasets):
+            remedy = suggest(dataset, self._datasets, "Declare it, or leave the cell blank for all.")
+            raise ConfigError(row.place, f"there is no dataset '{dataset}'", remedy)
+        return False
 
     def _scope(self, row: Row) -> str:
         self._scopes.add(scope := (row["resource"] or row["endpoint"]).lower())
@@ -158,17 +176,16 @@ class RuleBook:
         self, name: str, model: type[R], needs: Sequence[str], values_of: Callable[[Row], list[Any] | None]
     ) -> ByScope[R]:
         scoped: ByScope[R] = {}
-        for row in self._rows(name, needs):
-            if (values := values_of(row)) is not None:
-                scope = self._scope(row)
-                rule = model(fingerprint(name, scope, values)[:12], *values)
-                scoped.setdefault(scope, []).append(rule)
-                said = (
-                    f"{column}={row.verbatim(column)}"
-                    for column in row.columns
-                    if column not in _NOTES and row[column]
-                )
-                self.citations[rule.id] = Citation(row.place, ", ".join(said))
+        for row, values in self._read(name, needs, values_of):
+            scope = self._scope(row)
+            rule = model(fingerprint(name, scope, values)[:12], *values)
+            scoped.setdefault(scope, []).append(rule)
+            said = (
+                f"{column}={row.verbatim(column)}"
+                for column in row.columns
+                if column not in _NOTES and row[column]
+            )
+            self.citations[rule.id] = Citation(row.place, ", ".join(said))
         return scoped
 
     def _field(self, row: Row, column: str = "field") -> str:
@@ -208,6 +225,14 @@ class RuleBook:
         return [prefix, row["organisation"], self._scope(row), row.integer("offset"), *_range(row)]
 
 
+def _convert_settings(row: Row) -> dict[str, Any]:
+    given = {
+        name: cell for name in rules.Convert.__struct_fields__ if (cell := row.verbatim(name).strip(" "))
+    }
+    checked = conversion(given, row.place)
+    return {name: getattr(checked, name) for name in given}
+
+
 def _last_wins(scoped: ByScope[R], scopes: Sequence[str], key: Callable[[R], Hashable]) -> tuple[R, ...]:
     """One rule for each key, in the position of the first rule that had it."""
     return tuple({key(rule): rule for scope in scopes for rule in scoped.get(scope, [])}.values())
@@ -231,17 +256,25 @@ def _range(row: Row) -> tuple[int, int]:
     return least, most
 
 
-def _redirects(rows: dict[int, Row]) -> dict[int, int | None]:
-    steps = {old: None if is_gone(row) else row.integer("entity") for old, row in rows.items()}
+def _redirects(rows: dict[int, Row], on_mistake: OnMistake) -> dict[int, int | None]:
+    steps: dict[int, int | None] = {}
+    for old, row in rows.items():
+        try:
+            steps[old] = None if is_gone(row) else row.integer("entity")
+        except ConfigError as mistake:
+            on_mistake(mistake)
     ends: dict[int, int | None] = {}
     for old, step in steps.items():
         path = {old: None}
         while step in steps and step is not None:
             if step in path:
                 loop = " → ".join(map(str, [*path, step]))
-                raise ConfigError(
-                    rows[step].place, f"the redirects go round in a loop ({loop})", "Delete one of them."
-                )
+                problem = f"the redirects go round in a loop ({loop})"
+                on_mistake(ConfigError(rows[step].place, problem, "Delete one of them."))
+                # The loop is cut, so that its other rows do not report it again.
+                ends |= dict.fromkeys(path)
+                step = None
+                break
             path[step] = None
             step = ends.get(step, steps[step])
         ends[old] = step

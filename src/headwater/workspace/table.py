@@ -6,11 +6,11 @@ import os
 import re
 import shutil
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple, TextIO, TypeVar
 
 from headwater.files import replacing
 from headwater.model import limits
@@ -18,10 +18,27 @@ from headwater.model.errors import ConfigError, Place, suggest
 from headwater.model.profile import Profile
 from headwater.read.text import SEPARATORS, encoding_of, telling_sample
 
+T = TypeVar("T")
+
 _TOP_LINES = 10
 # A row that is added may go without these, if its table has no such column.
 _NOTES = {"bytes", "collection", "entry-date", "source", "status"}
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
+
+# Is told of each mistake in a table. If it returns, reading goes on without that row.
+OnMistake = Callable[[ConfigError], None]
+
+
+def stop(mistake: ConfigError) -> None:
+    raise mistake
+
+
+@contextmanager
+def caught(on_mistake: OnMistake) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as mistake:
+        on_mistake(mistake)
 
 
 class Row:
@@ -85,6 +102,22 @@ class Table:
         self._known = {*needs, "dataset", "resource", "endpoint"}
 
     def __iter__(self) -> Iterator[Row]:
+        return self._rows(stop)
+
+    def rows(self, on_mistake: OnMistake) -> Iterator[Row]:
+        with caught(on_mistake):
+            yield from self._rows(on_mistake)
+
+    def each(self, read: Callable[[Row], T], on_mistake: OnMistake = stop) -> Iterator[T]:
+        """What `read` makes of each row that has no mistake."""
+        for row in self.rows(on_mistake):
+            # Not `caught`, whose cost would show over thousands of rows.
+            try:
+                yield read(row)
+            except ConfigError as mistake:
+                on_mistake(mistake)
+
+    def _rows(self, on_mistake: OnMistake) -> Iterator[Row]:
         if not (layout := self.layout()):
             return
         with self.path.open(encoding=layout.encoding, errors="replace", newline="") as file:
@@ -95,8 +128,8 @@ class Table:
         try:
             for cells in records:
                 if len(cells) > layout.width and "".join(cells[layout.width :]).strip():
-                    raise too_many_cells(Place(self.name, line))
-                if any(map(str.strip, cells)):
+                    on_mistake(too_many_cells(Place(self.name, line)))
+                elif any(map(str.strip, cells)):
                     yield Row(
                         self.name, line, layout.columns, cells + [""] * max(1, layout.width + 1 - len(cells))
                     )
