@@ -82,6 +82,12 @@ def test_endpoints_and_sources_are_checked_against_each_other(site):
     assert "hunter2" not in site.run("lint", "--all").stdout
 
 
+def test_plugins_and_their_parameters_are_checked(site):
+    wrong = endpoint("x", plugin="arcgs"), endpoint("x", parameters='{"retries": -1}')
+    listed(site, "endpoint", *wrong, endpoint("x", plugin="gone", end_date="2020-01-01"))
+    assert found(site) == [("bad endpoint", "endpoint.csv", 2), ("bad endpoint", "endpoint.csv", 3)]
+
+
 def test_ranges_must_not_overlap_or_stray(site):
     site.write("datasets/trees.yaml", "fields: {reference: text}\nentities: [99, 200]")
     ranges = [(1, 50, A), (5, 6, A), (50, 50, B), (51, 60, C), (90, 100, C)]

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from headwater.api.context import Context
+from headwater.collect import registry
+from headwater.collect.options import options_of
+from headwater.collect.plugin import CollectError
 from headwater.datasets.expect import check_fields
 from headwater.datasets.lint_lookups import lint_lookups
 from headwater.model.dataset import Dataset
 from headwater.model.directory import Directory
-from headwater.model.errors import Place
+from headwater.model.errors import Place, suggest
 from headwater.model.profile import Profile
 from headwater.model.resource import Organisation
 from headwater.workspace.collection import Collection
@@ -15,7 +18,7 @@ from headwater.workspace.collections import chosen_collections
 from headwater.workspace.expectations import Expectations, datasets_of
 from headwater.workspace.findings import Finding, Findings, overlapping
 from headwater.workspace.folder import WorkspaceFolder
-from headwater.workspace.lint_collection import Hashes, Known, lint_collection
+from headwater.workspace.lint_collection import Hashes, Known, endpoints_of, lint_collection
 from headwater.workspace.rulebook import SCOPED_TABLES, RuleBook
 from headwater.workspace.table import caught
 
@@ -79,6 +82,7 @@ class _Linter:
         directory = Directory.of(self._organisations, profile.organisations)
         known = Known(self._folder.dataset_names, self._licences, directory)
         hashes = lint_collection(collection, known, self._findings)
+        self._plugins(collection)
         if not datasets:
             return
         redirects: dict[int, int | None] = {}
@@ -89,6 +93,19 @@ class _Linter:
             self._checks(book, dataset, known)
         self._shared_tables(book, hashes, known)
         lint_lookups(book.table("lookup", "entity"), datasets, redirects, hashes, known, self._findings)
+
+    def _plugins(self, collection: Collection) -> None:
+        today, names = self._folder.today.isoformat(), registry.names()
+        for place, endpoint in endpoints_of(collection, self._findings):
+            if "" < endpoint.end_date <= today:
+                continue
+            if endpoint.plugin and endpoint.plugin not in names:
+                problem = f"there is no plugin '{endpoint.plugin}'"
+                self._findings.add("bad endpoint", place, problem, suggest(endpoint.plugin, names))
+            try:
+                options_of(endpoint)
+            except CollectError as error:
+                self._findings.add("bad endpoint", place, str(error), "docs/collecting.md lists them.")
 
     def _book(self, dataset: Dataset, sharing: Sequence[Dataset]) -> RuleBook:
         folder = self._folder

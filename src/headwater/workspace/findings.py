@@ -19,6 +19,7 @@ KINDS: dict[str, Severity] = {
     "bad table": "error",
     "bad rule": "error",
     "bad check": "error",
+    "bad endpoint": "error",
     "malformed hash": "error",
     "unknown dataset": "error",
     "overlapping dataset ranges": "error",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from headwater.model.directory import Directory
 from headwater.model.errors import Place, suggest
+from headwater.model.resource import Endpoint
 from headwater.workspace.collection import Collection, hash_of_url
 from headwater.workspace.findings import SHA256, Findings
 from headwater.workspace.table import OnMistake, Row, Table, caught
@@ -83,6 +84,16 @@ def lint_collection(collection: Collection, known: Known, findings: Findings) ->
     for row in rows["old-resource"]:
         findings.check_hash("resource", row["old-resource"], hashes.resource, row.place)
     return hashes
+
+
+def endpoints_of(collection: Collection, findings: Findings) -> Iterator[tuple[Place, Endpoint]]:
+    """Those whose rows have no mistake."""
+
+    def read(row: Row) -> tuple[Place, Endpoint]:
+        [endpoint] = _Excerpt({"endpoint": [row]}).endpoints.values()
+        return row.place, endpoint
+
+    return collection.table("endpoint").each(read, findings.of("bad table"))
 
 
 def _read_each(table: str, rows: Sequence[Row], on_mistake: OnMistake) -> None:
