@@ -87,16 +87,20 @@ def _jobs(context: Context, collection: Collection) -> Iterator[Job]:
     listed = {endpoint: resource.hash for resource in collection.resources for endpoint in resource.endpoints}
     latest = listed | collection.sightings().latest
     memos = recall(context.store.cache, collection.name)
+    # `add` marks a file name that a second publisher has used, and then nothing says whose the file is now.
+    urls = collection.urls.values()
+    reused = {url.partition("#")[0] for url in urls if url.startswith("file:") and "#" in url}
     for endpoint in collection.endpoints.values():
-        sources = collection.sources.get(endpoint.hash, [])
-        # A blank URL stands for files that were put there by hand.
-        if (
-            endpoint.url
-            and endpoint.is_current(today)
-            and (not sources or any(s.is_current(today) for s in sources))
-        ):
+        if _is_due(collection, endpoint, today) and endpoint.url.partition("#")[0] not in reused:
             last, memo = latest.get(endpoint.hash, ""), memos.get(endpoint.hash)
             yield Job(collection, endpoint, last, memo if memo and memo.resource == last else None)
+
+
+def _is_due(collection: Collection, endpoint: Endpoint, today: str) -> bool:
+    """A blank URL stands for files that were put there by hand."""
+    sources = collection.sources.get(endpoint.hash, [])
+    sourced = not sources or any(source.is_current(today) for source in sources)
+    return bool(endpoint.url) and endpoint.is_current(today) and sourced
 
 
 def _host(job: Job) -> str:

@@ -1,5 +1,6 @@
 """The plugins by name: the built-in ones, and those of the entry-point group `headwater.plugins`."""
 
+import threading
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import cast
@@ -13,6 +14,7 @@ BUILT_IN = ("arcgis", "wfs", "ogcapi", "sparql")
 # As an endpoint's plugin, this fetches the URL as it stands, even if some plugin recognises it.
 PLAIN = "http"
 OWN = ("", PLAIN, *BUILT_IN)
+_RECOGNISING = threading.Lock()
 
 
 @cache
@@ -45,14 +47,13 @@ def plugin_for(endpoint: Endpoint) -> str:
         return "" if endpoint.plugin == PLAIN else endpoint.plugin
     if not endpoint.url.lower().startswith(("http://", "https://")):
         return ""
-    return next((name for name in _entries() if _recognises(name, endpoint.url)), "")
+    # Otherwise every thread of a run would begin by searching for the entry points.
+    with _RECOGNISING:
+        return next((name for name in _entries() if _recognises(name, endpoint.url)), "")
 
 
 def _recognises(name: str, url: str) -> bool:
     try:
         return load(name).recognises(url)
-    except Exception:
-        # A third party's fault must not stop endpoints that never asked for its plugin.
-        if name in BUILT_IN:
-            raise
+    except Exception:  # noqa: BLE001 - a plugin's fault must not stop endpoints that never asked for it
         return False

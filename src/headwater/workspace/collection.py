@@ -13,6 +13,7 @@ from typing import Any
 from headwater.files import replacing
 from headwater.model.errors import ConfigError
 from headwater.model.resource import Endpoint, Resource, Source, Visit
+from headwater.workspace.listing import Listing, merged
 from headwater.workspace.sightings import Sightings
 from headwater.workspace.table import Row, Table
 
@@ -96,7 +97,7 @@ class Collection:
 
         def add(name: str, endpoints: Iterable[str], start: str, end: str, row: Row | None = None) -> None:
             known = resources.get(name, Resource(name, "", start_date=start))
-            endpoints = _merged(known.endpoints, map(str.lower, endpoints))
+            endpoints = merged(known.endpoints, map(str.lower, endpoints))
             organisations, datasets = (
                 (row.several("organisations"), row.several("datasets")) if row else ((), ())
             )
@@ -111,8 +112,8 @@ class Collection:
                 name,
                 str(self._files / (stored_as or name)),
                 endpoints,
-                _merged(known.organisations, organisations),
-                _merged(known.datasets, datasets),
+                merged(known.organisations, organisations),
+                merged(known.datasets, datasets),
                 min(start, known.start_date),
                 end,
                 retired=stored_as is None,
@@ -200,16 +201,14 @@ class Collection:
 
         `sources` take what their endpoints gave, and the endpoints `ended` give nothing any more.
         """
-        sightings = self.sightings()
-        given = {visit.endpoint: visit.resource for visit in visits if visit.resource}
-        brought: dict[str, dict[str, list[str]]] = {}
-        for endpoint, name in given.items():
-            cells = brought.setdefault(name, {"organisations": [], "datasets": [], "endpoints": []})
-            cells["endpoints"].append(endpoint)
-            for source in sources.get(endpoint, ()):
-                cells["organisations"].append(source.organisation)
-                cells["datasets"].extend(source.datasets)
-        self._list(brought, given | dict.fromkeys(ended, ""), sightings, today)
+        listing = Listing(visits, sources, ended)
+        changes, unlisted = listing.changes(self.table("resource"), self.sightings(), today)
+        self.table("resource").update(changes)
+        if unlisted:
+            # One that only the log had keeps the day and the publishers that it had there.
+            logged = {resource.hash: resource for resource in self.resources}
+            new = [logged.get(name) or Resource(name, "", start_date=today) for name in unlisted]
+            self._append("resource", [listing.row(one) | {"bytes": self._size(one.hash)} for one in new])
         if visits:
             self._append("log", map(self._log_row, visits))
         for stale in ("urls", "endpoints", "sources", "resources"):
@@ -217,51 +216,6 @@ class Collection:
 
     def sightings(self) -> Sightings:
         return Sightings(self.table("log"), self._files.with_name("log"))
-
-    def _list(
-        self,
-        brought: Mapping[str, Mapping[str, list[str]]],
-        given: Mapping[str, str],
-        sightings: Sightings,
-        today: str,
-    ) -> None:
-        """Lists new resources, extends and reopens those seen again, and ends those that nothing gives."""
-        latest = sightings.latest | dict(given)
-        changes: dict[int, dict[str, str]] = {}
-        unlisted = dict(brought)
-        for row in self.table("resource"):
-            name, endpoints = row["resource"], [endpoint.lower() for endpoint in row.several("endpoints")]
-            if name in brought:
-                unlisted.pop(name, None)
-                merged = {column: _merged(row.several(column), new) for column, new in brought[name].items()}
-                cells = {
-                    column: ";".join(all_) for column, all_ in merged.items() if all_ != row.several(column)
-                }
-                if cells := cells | ({"end-date": ""} if row["end-date"] else {}):
-                    changes[row.line] = cells
-            elif (
-                not row["end-date"]
-                and any(endpoint in given for endpoint in endpoints)
-                and all(latest.get(endpoint, name) != name for endpoint in endpoints)
-            ):
-                changes[row.line] = {"end-date": sightings.last_day.get(name, today)}
-        self.table("resource").update(changes)
-        if unlisted:
-            # One that only the log had keeps the day and the publishers that it had there.
-            logged = {resource.hash: resource for resource in self.resources}
-            rows = [
-                self._resource_row(logged.get(name) or Resource(name, "", start_date=today), cells)
-                for name, cells in unlisted.items()
-            ]
-            self._append("resource", rows)
-
-    def _resource_row(self, known: Resource, brought: Mapping[str, list[str]]) -> dict[str, str]:
-        cells = {column: ";".join(_merged(getattr(known, column), new)) for column, new in brought.items()}
-        return {
-            "resource": known.hash,
-            "bytes": self._size(known.hash),
-            "start-date": known.start_date,
-        } | cells
 
     def _log_row(self, visit: Visit) -> dict[str, str]:
         return {
@@ -297,10 +251,6 @@ def _parameters(row: Row) -> dict[str, Any]:
         remedy = 'Write them like {"max_page_size": 100}, or leave the cell blank.'
         raise ConfigError(row.place, "parameters is not a JSON object", remedy)
     return parameters
-
-
-def _merged(*groups: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(item for group in groups for item in group if item))
 
 
 def _file_name(row: Row, column: str) -> str:
