@@ -165,6 +165,13 @@ def test_a_reference_respelt_between_two_new_files_is_one_entity(site):
     assert [row[1:3] for row in settled(site)] == [("ca 1", 1), ("007", 2), ("CA1", 1), ("7", 2)]
 
 
+def test_new_references_that_only_fold_alike_stay_apart_in_different_files(site):
+    declare(site)
+    site.resource("reference,name\n1.1,x\nII,y\n")
+    site.resource("reference,name\n11,x\nII*,y\n", **LATER)
+    assert [row[2] for row in settled(site)] == [1, 2, 3, 4]
+
+
 @pytest.mark.parametrize("between", [True, False], ids=["assigned between", "assigned together"])
 @pytest.mark.parametrize(
     ("first", "second"),
@@ -186,6 +193,24 @@ def test_a_shared_file_reuses_the_reference_of_any_of_its_organisations(site):
     site.resource("reference,name\ne1,y\n", B)
     site.resource("reference,name\ne1,z\n", f"{C};{B}")
     assert settled(site) == [(B, "e1", 100, None)]
+
+
+@pytest.mark.parametrize(("first", "entity"), [([], 100), ([A], 101)])
+def test_an_organisation_that_lists_a_shared_reference_alone_keeps_its_entity(site, first, entity):
+    """Unless it is the other organisation's own."""
+    for n, organisations in enumerate([*first, f"{A};{B}"]):
+        site.resource(f"reference,name\ne1,{n}\n", organisations)
+    site.api.assign("places")
+    site.resource("reference,name\ne1,y\n", B, **LATER)
+    assert [row[:3] for row in settled(site)] == [(B, "e1", entity)]
+
+
+def test_a_shared_file_takes_an_exact_spelling_before_another_organisations_lookalike(site):
+    declare(site)
+    site.resource("reference,name\nii,own\n", B)
+    site.resource("reference,name\nII,x\nII*,y\n", f"{A};{B}", **LATER)
+    settled(site)
+    assert built(site, "SELECT name FROM places ORDER BY 1") == [("own",), ("x",), ("y",)]
 
 
 def test_a_changed_reference_keeps_its_entity(site):
@@ -229,6 +254,15 @@ def test_a_doubtful_match_is_not_made(site, known, new):
     site.api.assign("places")
     site.resource(areas(*new), **LATER)
     assert {reason for *_, reason in settled(site)} == {None}
+
+
+def test_a_match_never_joins_two_references_of_a_shared_file(site):
+    declare_areas(site)
+    site.resource(areas(("a", "Quay", HERE), ("b", "Mill", THERE)), f"{A};{B}")
+    site.resource(areas(("a", "Quay", HERE), ("b", "Mill", THERE), ("c", "Park", "")), A)
+    site.api.assign("places")
+    site.resource(areas(("b", "Quay", HERE)), B, **LATER)
+    assert settled(site) == [(B, "b", 103, None)]
 
 
 def test_a_match_with_two_publishers_entities_is_not_made(site):

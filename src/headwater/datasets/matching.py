@@ -11,16 +11,19 @@ from headwater.datasets.groups import FIRST, never_together, plain_name, unambig
 from headwater.datasets.lookups import loosest
 from headwater.datasets.published import Published
 from headwater.datasets.steps import Steps
-from headwater.datasets.unknown import FILE, KEY_TYPES, KEYS, UNNAMED, looked_up, organisations_of, tasks
+from headwater.datasets.unknown import FILE, KEY_TYPES, KEYS, UNNAMED, looked_up, owners_of, tasks
 from headwater.model.columns import ENTITY, ENTRY, RESOURCE, SCOPE
 from headwater.stages.batch import repeated
 from headwater.store.store import Store
 
 RESPELT = "another spelling of its reference"
 HANDED_OVER = "same reference and endpoint"
+SHARED = "same reference in a shared file"
 
 # Provisional entities start here, above any that a table can hold, so a known one leads its group.
 _NEW = 2**62
+# What folding may lose that tells things apart: 1.1 is not 11, and II* is not II.
+_MARKS = r"[0-9]+|[^a-z\s.,/()_-]"
 _TITLE, _SHAPE, _KEY = "@title", "@shape", "@key"
 
 
@@ -29,32 +32,38 @@ class Matcher:
         self._steps, self._store, self._plan = steps, store, steps.plan
         provisional = pl.int_range(_NEW, _NEW + keys.height, dtype=pl.Int64).alias(ENTITY)
         self._unmatched = self._new = keys.with_columns(provisional, reason=pl.lit(None, pl.String))
+        self._owners = owners_of(steps.plan)
+        # New references that a shared file's entries will find too, and would carry into any match.
+        self._entangled = pl.Series(dtype=pl.Int64)
         fields = {field.name for field in self._plan.dataset.published}
         self._shapes = self._plan.dataset.shapes if "name" in fields else []
 
-    def matched(self, by_likeness: bool) -> pl.DataFrame:
-        """The keys with provisional entities. One that takes another's entity has a `reason`."""
-        if self._new.is_empty():
+    def matched(self, wanted: bool) -> pl.DataFrame:
+        """The keys with provisional entities. If `wanted`, some take another's, and have a `reason`."""
+        if not wanted or self._new.is_empty():
             return self._new
-        several = len(self._plan.jobs) > 1
-        if several:
+        if several := len(self._plan.jobs) > 1:
             self._by_spelling()
-        if several and by_likeness:
             self._by_endpoint()
-        if by_likeness and self._shapes and (several or self._others):
+            self._by_shared_file()
+        if self._shapes and (several or self._others):
             self._by_shape_and_name()
         return self._new
 
     def _by_spelling(self) -> None:
         """As the lookups would have, had the older file been numbered before the newer came."""
-        spelling = loosest(self._new["reference"], self._plan.dataset.profile)
-        keys = self._new.with_columns(spelling)
-        twins = keys[repeated(keys.select(KEYS))]
-        self._link(twins.select(ENTITY, pl.col(ENTITY).min().over(KEYS).alias(FIRST), reason=pl.lit(RESPELT)))
+        profile = self._plan.dataset.profile
+        keys = self._new.select("prefix", "organisation", loosest(self._new["reference"], profile))
+        rows = repeated(keys)
+        marks = self._new["reference"].gather(rows).str.to_lowercase().str.extract_all(_MARKS)
+        marks = marks.list.eval(pl.element().str.strip_chars_start("0")).list.join(" ")
+        twins = keys[rows].with_columns(self._new[ENTITY].gather(rows), marks=marks)
+        first = pl.col(ENTITY).min().over(*KEYS, "marks").alias(FIRST)
+        self._link(twins.select(ENTITY, first, reason=pl.lit(RESPELT)))
 
     def _by_endpoint(self) -> None:
         """Entries take their organisation from the source, so a change of source would make them all new."""
-        owners = [organisations_of(self._steps, file) for file in range(len(self._plan.jobs))]
+        owners = self._owners
         editions: dict[str, list[int]] = {}
         for file, job in enumerate(self._plan.jobs):
             for endpoint in job.resource.endpoints:
@@ -75,6 +84,21 @@ class Matcher:
                 groups = unambiguous(pairs.filter(pl.col("entity") < pl.col("other")))
                 self._link(groups.with_columns(reason=pl.lit(HANDED_OVER)))
 
+    def _by_shared_file(self) -> None:
+        """An entry that names no organisation is tried for each, and would find both entities."""
+        files = [file for file, own in enumerate(self._owners) if own[1:]]
+        if not (parts := [self._identified(part.filter(UNNAMED)) for part in self._entries(files)]):
+            return
+        entries = self._as_linked(pl.concat(parts))
+        tried = entries.select("prefix", "reference", entity=ENTITY, organisation=self._owners_of(entries))
+        pairs = tried.explode("organisation").cast(KEY_TYPES).join(self._new, on=KEYS)
+        pairs = pairs.select("entity", other=ENTITY).filter(pl.col("entity") != pl.col("other"))
+        self._entangled = pairs["other"]
+        # What one of the organisations also lists alone is that one's, and not the other's.
+        alone = self._as_linked(self._seen).filter(~pl.col(FILE).is_in(files))
+        pairs = pairs.join(alone, left_on="entity", right_on=ENTITY, how="anti")
+        self._link(unambiguous(pairs).with_columns(reason=pl.lit(SHARED)))
+
     def _by_shape_and_name(self) -> None:
         seen = self._as_linked(self._seen)
         latest = seen.filter(pl.col(FILE) == pl.col(FILE).max().over(ENTITY, "organisation"))
@@ -89,7 +113,7 @@ class Matcher:
         parts = latest.filter(pl.len().over(ENTITY, FILE) > 1).join(located, on=[FILE, ENTRY], how="left")
         parts = parts.filter(pl.struct(_TITLE, _SHAPE).n_unique().over(ENTITY, FILE) > 1)
         crowded = located.filter(entity.n_unique().over(FILE, _TITLE, _SHAPE) > 1)
-        doubtful = pl.concat([parts[ENTITY], crowded[ENTITY]]).implode()
+        doubtful = pl.concat([parts[ENTITY], crowded[ENTITY], self._entangled]).implode()
 
         groups = unambiguous(_alike(located.unique([FILE, _TITLE, _SHAPE])))
         groups = groups.filter(~entity.is_in(doubtful).any().over(FIRST))
@@ -127,14 +151,16 @@ class Matcher:
 
     def _entries(self, files: list[int] | None, *fields: str) -> Iterator[pl.DataFrame]:
         """An entry that names no organisation comes once for each of its file's."""
-        owners = [organisations_of(self._steps, file) for file in range(len(self._plan.jobs))]
         for entries in looked_up(self._steps, fields, files):
-            choices = pl.Series(owners, dtype=pl.List(pl.String)).gather(entries[FILE])
             if entries["organisation"].has_nulls():
+                choices = self._owners_of(entries)
                 tried = pl.when(pl.col(UNNAMED) & pl.col("organisation").is_null()).then(choices)
                 entries = entries.with_columns(tried=tried).explode("tried")
                 entries = entries.with_columns(pl.coalesce("organisation", "tried")).drop("tried")
             yield entries
+
+    def _owners_of(self, entries: pl.DataFrame) -> pl.Series:
+        return pl.Series(self._owners, dtype=pl.List(pl.String)).gather(entries[FILE])
 
     def _identified(self, entries: pl.DataFrame) -> pl.DataFrame:
         """With provisional entities for the new ones, and without those that have none."""

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from headwater.datasets import tables
-from headwater.datasets.lookups import Lookups
+from headwater.datasets.lookups import LOOSE, Lookups
 from headwater.datasets.manifest import Numbered, Piece
 from headwater.model.columns import ENTITY, ENTRY, MOVED_FROM, PRIORITY, RESOURCE, SCOPE, referent
 from headwater.model.dataset import Dataset
@@ -128,6 +128,10 @@ class Numbering(NamedTuple):
         entries = batch.entries.hstack(self.lookups.find(wanted, _scope_names(resources)))
         if any(several):
             found = pl.col(ENTITY).is_not_null()
+            if LOOSE in entries:
+                # One organisation's exact spelling comes before another's folded one.
+                exact = found & pl.col(LOOSE).is_null()
+                found &= exact | ~exact.any().over(SCOPE, ENTRY)
             first_miss = ~found.any().over(SCOPE, ENTRY) & pl.struct(SCOPE, ENTRY).is_first_distinct()
             entries = entries.with_columns(
                 pl.when(found).then(tried).otherwise(ORGANISATION).alias(ORGANISATION)

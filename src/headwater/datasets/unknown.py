@@ -7,13 +7,14 @@ import polars as pl
 
 from headwater.datasets import number
 from headwater.datasets.lookups import LOOSE, loosest
+from headwater.datasets.plan import Plan
 from headwater.datasets.progress import Progress
 from headwater.datasets.steps import Steps
 from headwater.model.columns import ENTITY, ENTRY, LINE, SCOPE, raw
 from headwater.stages.batch import repeated
 
 KEYS = ["prefix", "organisation", "reference"]
-KEY_TYPES = pl.Schema({"prefix": pl.Categorical(), "organisation": pl.Categorical(), "reference": pl.String})
+KEY_TYPES = pl.Schema(zip(KEYS, (pl.Categorical(), pl.Categorical(), pl.String()), strict=True))
 # The place of an entry's resource among the plan's jobs, which are oldest first.
 FILE = "@file"
 # Whether an entry names no organisation, and so may be any of its resource's.
@@ -60,9 +61,8 @@ def looked_up(
     steps: Steps, fields: Sequence[str] = (), files: Collection[int] | None = None
 ) -> Iterator[pl.DataFrame]:
     """Each task's entries, with their keys and the entity that the lookups give. A missing key is null."""
-    choices = [organisations_of(steps, file) for file in range(len(steps.plan.jobs))]
     # A row with no organisation matches every publisher's use of the reference, so it is the last resort.
-    implied = pl.Series([None if own else "" for own in choices], dtype=pl.String)
+    implied = pl.Series([None if own else "" for own in owners_of(steps.plan)], dtype=pl.String)
     columns = [SCOPE, LINE, ENTRY, *KEYS, raw("organisation"), *fields]
     for shares, places in tasks(steps, files):
         batch, resources = number.load(steps.cache, shares, columns)
@@ -95,9 +95,11 @@ def tasks(steps: Steps, files: Collection[int] | None) -> Iterator[tuple[list[nu
             )
 
 
-def organisations_of(steps: Steps, file: int) -> list[str]:
-    plan = steps.plan
-    return [plan.directory.resolve(name) or name for name in plan.jobs[file].resource.organisations]
+def owners_of(plan: Plan) -> list[list[str]]:
+    """Each file's organisations."""
+    return [
+        [plan.directory.resolve(name) or name for name in job.resource.organisations] for job in plan.jobs
+    ]
 
 
 def _oldest_first(entries: pl.DataFrame) -> pl.DataFrame:
@@ -113,8 +115,9 @@ def _each_once(keys: pl.DataFrame) -> pl.DataFrame:
 def _with_shared(steps: Steps, keys: pl.DataFrame, unnamed: pl.DataFrame) -> pl.DataFrame:
     """Such an entry is tried for each organisation, so a row for a second one would make it two entities."""
     by_owners: dict[tuple[str, ...], list[int]] = {}
-    for file in unnamed[FILE].unique().sort():
-        by_owners.setdefault(tuple(organisations_of(steps, file)), []).append(file)
+    for file, names in enumerate(owners_of(steps.plan)):
+        if names[1:]:
+            by_owners.setdefault(tuple(names), []).append(file)
     for owners, files in by_owners.items():
         own = unnamed.filter(pl.col(FILE).is_in(files)).with_columns(organisation=pl.lit(owners[0]))
         taken = keys.filter(pl.col("organisation").cast(pl.String).is_in(owners))
