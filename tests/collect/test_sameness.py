@@ -7,10 +7,12 @@ import shutil
 import zipfile
 from hashlib import sha256
 
+import httpx
 import pytest
 
 from headwater.collect.inherited import same_features
 from tests.collect.publishers import CSV
+from tests.collect.services import ArcGis, Wfs, serving
 
 
 def geojson(stamp="1", ids=("t.1", "t.2"), name="Oak", x=1.5, indent=None, order=1, more=None, **top):
@@ -158,3 +160,20 @@ ESRI = {
 )
 def test_the_same_features_fetched_another_way(site, fresh, held, same):
     assert same_features(site.write("fresh", fresh), site.write("held", held)) == same
+
+
+@pytest.mark.parametrize(
+    ("kind", "path"),
+    [
+        (ArcGis, "/rest/services/Sites/FeatureServer/0/query?where=1%3D1&outFields=*&f=geojson"),
+        (Wfs, "/ows?service=WFS&request=GetFeature&typeName=a:site&version=2.0.0"),
+    ],
+)
+def test_a_layer_once_fetched_in_one_reply_is_the_same_in_pages(places, kind, path):
+    with serving(service := kind(cap=100)) as url:
+        endpoint = places.endpoint(url + path)
+        name = places.site.resource(httpx.get(url + path).content, endpoints=endpoint)
+        service.cap = 7
+        (result,) = places.run()
+    assert (result.plugin, result.resource) == (kind.__name__.lower(), name)
+    assert len(places.files()) == 1

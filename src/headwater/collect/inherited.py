@@ -69,27 +69,29 @@ def _table(path: Path) -> tuple["pl.DataFrame", str | None]:
     from headwater.read.lines import Reading
 
     reading = Reading()
-    batches = list(open_file(path, reading))
-    if not batches or not len(lines := pl.concat(batches)):
+    names: list[str] = []
+    parts = []
+    for lines in (lines for lines in open_file(path, reading) if len(lines)):
+        names, rows = (names, lines) if names else (lines[0].to_list(), lines[1:])
+        if len(set(names)) != len(names) or (lines.list.len() > len(names)).any():
+            raise UnreadableError("its columns cannot be told apart")
+        cells = {name: rows.list.get(at, null_on_oob=True).fill_null("") for at, name in enumerate(names)}
+        if "WKT" in cells:
+            cells["WKT"] = _shapes(cells["WKT"])
+        parts.append(pl.DataFrame(cells))
+    if not parts:
         raise UnreadableError("it has no lines")
-    names: list[str] = lines[0].to_list()
-    if len(set(names)) != len(names) or lines.list.len().max() != len(names):
-        raise UnreadableError("its columns cannot be told apart")
-    cells = {name: lines[1:].list.get(at, null_on_oob=True).fill_null("") for at, name in enumerate(names)}
-    if "WKT" in cells:
-        cells["WKT"] = _shapes(cells["WKT"])
-    return pl.DataFrame(cells), reading.crs
+    return pl.concat(parts), reading.crs
 
 
 def _shapes(texts: "pl.Series") -> "pl.Series":
-    """One spelling for each shape, whichever way its rings turn and wherever they start."""
+    """A short name for each shape, whichever way its rings turn and wherever they start."""
     import polars as pl
     import shapely
 
-    shapes = shapely.from_wkt(texts.to_numpy(), on_invalid="ignore")
-    shapes = shapely.normalize(shapes)
-    spelt = shapely.to_wkt(shapes, rounding_precision=_DECIMALS)
-    return pl.Series(spelt.tolist(), dtype=pl.String).fill_null(texts)
+    shapes = shapely.normalize(shapely.from_wkt(texts.to_numpy(), on_invalid="ignore"))
+    spelt = pl.Series(shapely.to_wkt(shapes, rounding_precision=_DECIMALS).tolist(), dtype=pl.String)
+    return spelt.fill_null(texts).hash().cast(pl.String)
 
 
 def _same_crs(one: str | None, other: str | None) -> bool:
