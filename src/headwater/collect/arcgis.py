@@ -6,7 +6,7 @@ from typing import Any
 
 from headwater.collect import esri, paging, replies
 from headwater.collect.address import Address
-from headwater.collect.page import Page, store, whole_number
+from headwater.collect.page import Page, ServiceError, store, whole_number
 from headwater.collect.page_json import AUTHENTICATION, JsonPage, members, value
 from headwater.collect.paging import IncompleteError, Pager
 from headwater.collect.plugin import CollectError, Reply, Session
@@ -94,6 +94,16 @@ def _describe(query: Address, session: Session) -> dict[str, Any]:
     return _object(replies.ask(session, layer))
 
 
+def _description_if_any(query: Address, session: Session) -> dict[str, Any]:
+    """A proxy may pass queries on and nothing else. A host that does not answer at all is asked no more."""
+    try:
+        return paging.retried(session, lambda: _describe(query, session))
+    except CollectError as error:
+        if error.status or isinstance(error, ServiceError):
+            return {}
+        raise
+
+
 class _Query:
     """The features that a query selects, and the ways to get all of them."""
 
@@ -103,8 +113,7 @@ class _Query:
         self._session, self._given, self._limit = session, address, limit
         self._address = address.but(resultOffset=None, resultRecordCount=None)
         self._start = address.number("resultOffset")
-        # A proxy may pass queries on and nothing else.
-        layer = layer or paging.optional(session, lambda: _describe(address, session)) or {}
+        layer = layer or _description_if_any(address, session)
         self._abilities = layer | (layer.get("advancedQueryCapabilities") or {})
         keys = (
             field["name"] for field in layer.get("fields") or () if field.get("type") == "esriFieldTypeOID"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import BinaryIO, Self
 
-from headwater.collect.page import BOM, GENERATED_ID, Page
+from headwater.collect.page import BOM, GENERATED_ID, Page, ServiceError, words
 from headwater.collect.plugin import CollectError, Reply
 
 
@@ -15,6 +15,8 @@ class CsvPage(Page):
         rows = self._rows()
         self._header = next(rows, b"")
         self.index((None, GENERATED_ID.sub(b"", row.rstrip())) for row in rows)
+        if self._header and not self.size and not any(separator in self._header for separator in b",;\t|"):
+            raise ServiceError(f"the service sent a message, not a table: {words(self._header)}")
 
     def _rows(self) -> Iterator[bytes]:
         row: list[bytes] = []

@@ -37,7 +37,7 @@ def members(reply: Reply) -> dict[str, Raw]:
     try:
         found = _members(reply.path.read_bytes().removeprefix(BOM))
     except (ValueError, RecursionError) as error:
-        raise CollectError(f"the reply is cut off, or not a JSON object ({error})", transient=True) from None
+        raise ServiceError(f"the reply is cut off, or not a JSON object ({error})", transient=True) from None
     for name in ("error", "exceptions"):
         if said := value(found, name):
             raise _error(said)
@@ -67,7 +67,7 @@ class JsonPage(Page):
         found = members(reply)
         if "features" not in found:
             said = " ".join(reply.path.read_bytes()[:200].decode(errors="replace").split())
-            raise CollectError(f"the reply holds no features: {said}")
+            raise ServiceError(f"the reply holds no features: {said}")
         self.total = whole_number(value(found, "numberMatched") or value(found, "totalFeatures"))
         self.links = value(found, "links")
         self.more = value(found, _CUT_SHORT) is True
@@ -86,7 +86,7 @@ class JsonPage(Page):
     def _identify(feature: _Feature, id_field: str) -> tuple[object, object]:
         name = bytes(feature.record().get(id_field, feature.id) if id_field else feature.id)
         content = bytes(feature.geometry), bytes(feature.properties), bytes(feature.attributes)
-        return None if name == b"null" else int(name) if name.isdigit() else name, content
+        return None if name == b"null" else int(name) if name.lstrip(b"-").isdigit() else name, content
 
     def sort_by_id(self) -> None:
         # The hash of an object id is that number.

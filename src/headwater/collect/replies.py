@@ -19,9 +19,8 @@ _LONGEST_URL = 2000
 
 def ask(session: Session, address: Address, headers: Mapping[str, str] | None = None) -> Reply:
     """One attempt, for protocols that also take their parameters as a form."""
-    if len(address.url) > _LONGEST_URL:
-        return session.request(address.base, form=address.form, headers=headers, attempts=1)
-    return session.request(address.url, headers=headers, attempts=1)
+    url, form = address.as_post() if len(address.url) > _LONGEST_URL else (address.url, None)
+    return session.request(url, form=form, headers=headers, attempts=1)
 
 
 def opening(reply: Reply) -> bytes:
@@ -31,11 +30,13 @@ def opening(reply: Reply) -> bytes:
     if reply.status != 200:
         raise CollectError(f"the service answered {reply.status}, not with the whole result")
     if not head:
-        raise CollectError("the reply is empty", transient=True)
+        raise ServiceError("the reply is empty", transient=True)
     root = _root(head)
     if root in _HTML:
         raise ServiceError(f"the service sent an HTML page, not data: {words(head)}", transient=True)
-    if root.endswith((b"exceptionreport", b"exception")) or root == b"error":
+    # MapServer can fail after it has sent its headers, and then the report comes below a second set.
+    late = head.startswith((b"Status:", b"Content-Type:")) and b"ExceptionReport" in head
+    if late or root.endswith((b"exceptionreport", b"exception")) or root == b"error":
         said = words(head)
         raise ServiceError(
             f"the service reported an exception: {said}", transient=bool(_TIMED_OUT.search(said))

@@ -56,8 +56,12 @@ class Sparql:
 
 def _workspace(target: Path) -> Path:
     """A plugin is not told the workspace, but what is collected for one is written inside it."""
-    folders = (folder for folder in target.resolve().parents if (folder / "headwater.toml").is_file())
-    return next(folders, Path.cwd())
+    for folder in target.resolve().parents:
+        if folder.name == ".headwater":
+            return folder.parent
+        if (folder / "headwater.toml").is_file():
+            return folder
+    return Path.cwd()
 
 
 def _query(endpoint: Endpoint, address: Address, root: Path) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from headwater.collect import arcgis, paging, replies
 from headwater.collect.address import Address
 from headwater.collect.page import Page, ServiceError, store
+from headwater.collect.page_csv import CsvPage
 from headwater.collect.page_gml import GmlPage
 from headwater.collect.paging import IncompleteError, Pager
 from headwater.collect.plugin import CollectError, Session
@@ -17,6 +18,8 @@ _CAP = re.compile(
 )
 _FILTERS = ("bbox", "filter", "cql_filter")
 _SORT_COLUMNS = 3
+# A cap that a server keeps quiet about is a multiple of these. A count that agrees leaves less doubt.
+_ROUND_SIZE, _ROUND_TOTAL = 50, 500
 
 
 class Wfs:
@@ -66,6 +69,10 @@ class _Layer:
 
     def _once(self, address: Address) -> Page:
         reply = self._session.request(address.url, attempts=1)
+        # Past the end, MapServer's CSV has not even a header.
+        blank = reply.path.stat().st_size <= len("\r\n") and "csv" in reply.headers.get("content-type", "")
+        if blank and address.number("startIndex"):
+            return CsvPage(reply)
         return replies.page_of(reply, csv="csv" in address.get("outputFormat").lower())
 
     def ask(self, address: Address) -> Page:
@@ -130,24 +137,27 @@ class _Layer:
         """Whether nothing follows `first`. With `alone`, it must also be what a URL with no limit gives."""
         total = first.total or self._hits
         self._total = max(0, total - self._start) if total else None
-        if first.size < (self._total or 0) or (alone and self.asked):
+        if first.more or first.size < (self._total or 0) or (alone and self.asked):
             return False
         limit = min(filter(None, (self.asked, self._cap)), default=None)
-        if not first.size or (self._total and self._cap and limit and first.size < limit):
+        # One layer may have a lower cap than the service declares.
+        below_cap = self._cap and first.size < (limit or 0) and first.size % _ROUND_SIZE
+        if not first.size or (self._total and below_cap):
             return True
         # The total is unknown, or may be capped as the page is. So look past the end.
         try:
-            if not self._at(first.size, 1).size:
-                return True
+            beyond = self._at(first.size, 1)
+            if not beyond.size or beyond.contents[0] not in first.contents:
+                return not beyond.size
             return not self._at(first.size + self._origin(), 1).size
         except CollectError as error:
             # With no count either, a server that fails may be hiding anything.
             if not _is_refusal(error) or (error.transient and not self._total):
                 raise
-        # The server cannot page, or not without sorting. A cap that it keeps quiet is a round number.
+        # The server cannot page, or not without sorting.
         if first.size == self._cap or (first.size == self.asked and not first.total):
             return False
-        return first.size % (500 if self._total else 50) != 0
+        return first.size % (_ROUND_TOTAL if self._total else _ROUND_SIZE) != 0
 
     def _at(self, offset: int, size: int, column: str | None = None) -> Page:
         return replies.countable(self.ask(self._paged(offset, size, column)))
@@ -196,7 +206,13 @@ class _Layer:
         origin = self._origin(column)
 
         def fetch(offset: int, size: int) -> Page:
-            return replies.countable(self._once(self._paged(origin + offset, size, column)))
+            try:
+                return replies.countable(self._once(self._paged(origin + offset, size, column)))
+            except CollectError as error:
+                # Some servers refuse an index past the end.
+                if _is_refusal(error) and offset == self._total and offset % _ROUND_TOTAL:
+                    return Page(first.reply)
+                raise
 
         # From the start again, as GeoServer sorts by its key only when it is given a startIndex.
         size = min(filter(None, (self.asked, self._cap, first.size)), default=paging.PAGE_SIZE)
