@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from headwater.api.files import read_file
     from headwater.api.init import init
     from headwater.api.workspace import Workspace
+    from headwater.datasets.verdict import HeldBackError
     from headwater.model.errors import ConfigError, HeadwaterError, UnreadableError, UsageError
 
 __all__ = [
     "ConfigError",
     "HeadwaterError",
+    "HeldBackError",
     "UnreadableError",
     "UsageError",
     "Workspace",
@@ -21,7 +23,13 @@ __all__ = [
     "read_file",
 ]
 
-_HOMES = {"Workspace": "api.workspace", "demo": "api.demo", "init": "api.init", "read_file": "api.files"}
+_HOMES = {
+    "HeldBackError": "datasets.verdict",
+    "Workspace": "api.workspace",
+    "demo": "api.demo",
+    "init": "api.init",
+    "read_file": "api.files",
+}
 
 
 def __getattr__(name: str) -> object:

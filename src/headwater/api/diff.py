@@ -11,9 +11,8 @@ from headwater.datasets import tables
 from headwater.datasets.build import details_of, with_categories
 from headwater.datasets.diff import CHANGES, Comparison, dropped
 from headwater.datasets.plan import Plan
-from headwater.datasets.publish import file_issues
+from headwater.datasets.publish import run_steps
 from headwater.datasets.published import Published
-from headwater.datasets.steps import Steps
 
 _ISSUES = pl.Schema({"issue_type": pl.String, "before": pl.Int64, "after": pl.Int64})
 
@@ -55,17 +54,10 @@ class Diff:
 def diff(context: Context, dataset: str) -> Diff:
     store = context.store
     plan = with_categories(Plan.of(context.folder, dataset), store)
-    entry, entity, issue = (store.folder(dataset, table) for table in ("entry", "entity", "issue"))
+    entry, entity = (store.folder(dataset, table) for table in ("entry", "entity"))
     with store.locked(dataset, lambda: context.progress("Waiting for another run", 0, 1)):
-        steps = Steps(plan, store.cache / dataset, context.executor, context.progress)
-        steps.harmonise()
-        numbered = steps.number(issue)
-        resolved = steps.resolve(numbered, (entry, entity, issue))
-        steps.manifest.save(steps.cache)
-
-        issues = Counter(tables.count_issues(file_issues(steps.manifest.outcomes)))
-        for counts in [part.issues for part in numbered] + [part.issues for part in resolved]:
-            issues.update(counts)
+        steps, _, resolved = ready = run_steps(plan, store, context.executor, context.progress)
+        issues = ready.issue_counts
         published, files = Published.of(store, dataset), [part.name for part in resolved]
         comparison = Comparison(entity, published.files("entity") if published else [], files)
         entities: Counter[str] = Counter()

@@ -55,8 +55,8 @@ class Workspace:
         """Builds and publishes these datasets, or all that have resources."""
         from headwater.datasets.build import Builder
 
-        with local_executor(self._executor) as executor:
-            return list(Builder(*self._open(), executor, self._progress).build(datasets))
+        with self._context() as (folder, store, executor, progress, _):
+            return list(Builder(folder, store, executor, progress).build(datasets))
 
     def export(self, dataset: str, to: PathName, *, format: str | None = None) -> Path:
         """Writes a built dataset as sqlite3, csv, parquet, geojson, gpkg or xlsx, by default as `to` ends."""
@@ -135,13 +135,20 @@ class Workspace:
                 return add(context, arrival, dataset, terms, Choices(columns or {}, propose, assign), confirm)
 
     def assign(
-        self, dataset: str, *, confirm: Callable[["Assignment"], bool] = lambda assignment: True
+        self,
+        dataset: str,
+        *,
+        match: bool = True,
+        confirm: Callable[["Assignment"], bool] = lambda assignment: True,
     ) -> "Assignment":
-        """Numbers the references that have no entity, if `confirm` agrees to what it is shown."""
+        """Numbers the references that have no entity, if `confirm` agrees to what it is shown.
+
+        With `match`, a changed reference or another publisher's copy takes the entity that it already has.
+        """
         from headwater.datasets.assign import assign
 
-        with local_executor(self._executor) as executor:
-            return assign(*self._open(), dataset, executor, self._progress, confirm)
+        with self._context() as (folder, store, executor, progress, _):
+            return assign(folder, store, dataset, executor, progress, confirm, match)
 
     def collect(self, *collections: str) -> list["Collected"]:
         """Fetches every current endpoint of these collections, or of all."""

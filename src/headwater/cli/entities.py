@@ -1,7 +1,7 @@
 """The commands that decide what is one thing: `assign`, `duplicates` and `merge`; and `diff`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from click import UsageError, argument, option, pass_obj
 
@@ -32,8 +32,9 @@ def assign(root: Path, dataset: str, no_match: bool, yes: bool) -> None:
             report_assignment(assignment)
             return not assignment.lookups.is_empty() and agreed("Number them?", yes)
 
-        options: dict[str, Any] = {"match": False} if no_match else {}
-        assigned = headwater.Workspace(root, progress=bars).assign(dataset, confirm=confirm, **options)
+        assigned = headwater.Workspace(root, progress=bars).assign(
+            dataset, match=not no_match, confirm=confirm
+        )
     if assigned.written:
         rows = counted(assigned.lookups.height, "row")
         say(f"Added {rows} to lookup.csv. Next: headwater build {dataset}", "green")

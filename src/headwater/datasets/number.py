@@ -15,7 +15,7 @@ from headwater.model.directory import Directory
 from headwater.model.resource import Resource
 from headwater.model.rules import EntityRules
 from headwater.stages import organisation
-from headwater.stages.batch import ISSUES, Batch, per_entry
+from headwater.stages.batch import ISSUES, Batch, footprint, per_entry
 from headwater.stages.organisation import ORGANISATION, with_value
 from headwater.store.folder import Folder
 
@@ -81,7 +81,7 @@ class Numbering(NamedTuple):
         return Numbered(
             name,
             entries.height,
-            int(entries.estimated_size()),
+            footprint(entries),
             marks.to_list(),
             tables.count_issues(issues),
             {resource: (unknown, retired) for resource, unknown, retired in dropped.iter_rows()},

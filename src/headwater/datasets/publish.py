@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import polars as pl
@@ -25,7 +26,23 @@ _NOTES = dict.fromkeys(("resource", "issue_type", "field", "value", "detail"), p
 }
 
 
-def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Progress) -> Summary:
+class Unpublished(NamedTuple):
+    """A build's files, in their tables' folders but in no version of them yet."""
+
+    steps: Steps
+    numbered: list[Numbered]
+    resolved: list[Resolved]
+
+    @property
+    def issue_counts(self) -> Counter[str]:
+        issues = Counter(tables.count_issues(file_issues(self.steps.manifest.outcomes)))
+        for counts in [part.issues for part in self.numbered] + [part.issues for part in self.resolved]:
+            issues.update(counts)
+        return issues
+
+
+def run_steps(plan: Plan, store: Store, executor: Executor, progress: Progress) -> Unpublished:
+    """The caller holds the dataset's lock."""
     name = plan.dataset.name
     steps = Steps(plan, store.cache / name, executor, progress)
     entry, entity, issue = (store.folder(name, table) for table in ("entry", "entity", "issue"))
@@ -33,6 +50,12 @@ def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Prog
     numbered = steps.number(issue)
     resolved = steps.resolve(numbered, (entry, entity, issue))
     steps.manifest.save(steps.cache)
+    return Unpublished(steps, numbered, resolved)
+
+
+def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Progress) -> Summary:
+    name = plan.dataset.name
+    steps, numbered, resolved = ready = run_steps(plan, store, executor, progress)
     steps.manifest.sweep(steps.cache, plan.lookup_key)
 
     progress("Publishing", 0, 1)
@@ -44,7 +67,8 @@ def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Prog
     }
     small = _describing_tables(plan, outcomes, numbered, resolved)
     if plan.blocking_checks:
-        _check(plan, store, entity.scan(ranges), entry.scan(ranges), small["resource"])
+        entities, entries = (store.folder(name, table).scan(ranges) for table in ("entity", "entry"))
+        _check(plan, store, entities, entries, small["resource"])
     for table, frame in small.items():
         folder, file = store.folder(name, table), f"{fingerprint(frame.columns, frame.rows())}.parquet"
         if file not in folder.names():
@@ -52,10 +76,7 @@ def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Prog
         others = [*ranges, *(part.name for part in numbered)] if table == "issue" else []
         contents[table] = Contents([file, *others], tables.delta_columns(frame.schema))
 
-    issues = Counter(tables.count_issues(small["issue"]))
-    for counts in [part.issues for part in numbered] + [part.issues for part in resolved]:
-        issues.update(counts)
-    built = _built(plan, outcomes, resolved, issues, steps.redone)
+    built = _built(plan, outcomes, resolved, ready.issue_counts, steps.redone)
     store.publish(name, plan.key, msgspec.json.encode(built).decode(), contents)
     progress("Publishing", 1, 1)
     return built.summary

@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 # A task of the second or third step holds about this much.
 TASK_ROWS = 250_000
-TASK_BYTES = 64 * limits.MIB
+TASK_BYTES = 128 * limits.MIB
 # Every build that reads something leaves a piece. More than this in one task are merged.
 MAX_PIECES = 24
 # Opening any file costs about as much as reading this many bytes.
