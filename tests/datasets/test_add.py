@@ -198,3 +198,11 @@ def test_the_commands_take_a_url(places, publish):
     assert places.run("add", url, "--dataset", "places", "--organisation", A, "--yes").returncode == 0
     checked = places.run("check", url, "--dataset", "places", "--format", "json")
     assert [json.loads(line)["entity"] for line in checked.stdout.splitlines()] == [100, 101, 102]
+
+
+def test_a_scratch_name_used_for_two_datasets_feeds_neither_the_others_file(places):
+    places.write("datasets/trees.yaml", "fields: {reference: text}")
+    for dataset in ("places", "trees"):
+        places.api.add(places.write("new.csv", f"reference\n{dataset}\n"), dataset, A)
+    places.api.collect()
+    assert [summary.entries for summary in places.api.build()] == [1, 1]

@@ -119,7 +119,7 @@ def _drafted(
     if choices.propose:
         mappings += _map(plan := planned(), arrival, propose(plan, plan.resources[0]))
     check = checked(context, arrival, plan := planned(), _PREVIEWED)
-    _refuse_if_useless(check, arrival, choices)
+    _refuse_if_useless(check, arrival, dataset, choices)
     assignment = None
     if choices.assign:
         assigner = Assigner(plan, context.store, arrival.cache, context.executor, context.progress)
@@ -156,11 +156,11 @@ def _map(plan: Plan, arrival: Arrival, mappings: list[ColumnMapping]) -> tuple[C
     return new
 
 
-def _refuse_if_useless(check: Check, arrival: Arrival, choices: Choices) -> None:
+def _refuse_if_useless(check: Check, arrival: Arrival, dataset: Dataset, choices: Choices) -> None:
     if check.problem:
         raise HeadwaterError(f"{arrival.name} was not added: {check.problem} Or give --map COLUMN=FIELD.")
-    for column, field in choices.columns.items():
-        if field not in check.columns.values():
+    for column in choices.columns:
+        if dataset.profile.fold(column) not in map(dataset.profile.fold, check.columns):
             raise UsageError(f"{arrival.name} has no column '{column}'. {suggest(column, check.columns)}")
 
 

@@ -88,7 +88,7 @@ def arriving(
         else:
             path = local_file(where).resolve()
             name, content_type = path.name, ""
-            endpoint = _endpoint_at(_url_of(path, context.folder.root, collection, curie), collection)
+            endpoint = _endpoint_at(_url_of(path, context.folder, dataset, curie), collection)
         endpoint = _endpoint_named(like, collection) if like else endpoint
         try:
             cache = Folder(Path(scratch, "cache").as_uri())
@@ -125,11 +125,13 @@ def _curie(name: str, plan: Plan) -> str:
     return name
 
 
-def _url_of(path: Path, root: Path, collection: Collection, curie: str | None) -> str:
+def _url_of(path: Path, folder: WorkspaceFolder, dataset: str, curie: str | None) -> str:
+    root = folder.root
     url = "file:" + quote(path.relative_to(root).as_posix()) if path.is_relative_to(root) else path.as_uri()
-    # A scratch name such as new.csv may serve several publishers, whose files must stay apart.
-    shared = any(source.organisation != curie for source in collection.sources.get(hash_of_url(url), []))
-    return f"{url}#{curie}" if curie and shared else url
+    # A scratch name such as new.csv may serve several publishers or datasets, whose files must stay apart.
+    sources = (s for collection in folder.collections() for s in collection.sources.get(hash_of_url(url), []))
+    reused = curie and any(s.organisation != curie or dataset not in s.datasets for s in sources)
+    return f"{url}#{curie}/{dataset}" if reused else url
 
 
 def _endpoint_at(url: str, collection: Collection) -> Endpoint:

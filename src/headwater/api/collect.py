@@ -49,7 +49,10 @@ class _Done(NamedTuple):
 
 def collect(context: Context, names: Sequence[str]) -> list[Collected]:
     collections = _chosen(context, names)
-    jobs = [job for collection in collections for job in _jobs(context, collection)]
+    # `add` marks a file name that it has taken for a second purpose, and then nothing says whose the file is.
+    urls = (url for collection in context.folder.collections() for url in collection.urls.values())
+    reused = {url.partition("#")[0] for url in urls if url.startswith("file:") and "#" in url}
+    jobs = [job for collection in collections for job in _jobs(context, collection, reused)]
     done: dict[tuple[str, str], _Done] = {}
     # In the cache, since the system's temporary folder may be in memory.
     (home := (context.store.cache / "collect").path).mkdir(parents=True, exist_ok=True)
@@ -82,14 +85,11 @@ def _chosen(context: Context, names: Sequence[str]) -> list[Collection]:
     return [known[name] for name in dict.fromkeys(names or known)]
 
 
-def _jobs(context: Context, collection: Collection) -> Iterator[Job]:
+def _jobs(context: Context, collection: Collection, reused: set[str]) -> Iterator[Job]:
     today = context.folder.today.isoformat()
     listed = {endpoint: resource.hash for resource in collection.resources for endpoint in resource.endpoints}
     latest = listed | collection.sightings().latest
     memos = recall(context.store.cache, collection.name)
-    # `add` marks a file name that a second publisher has used, and then nothing says whose the file is now.
-    urls = collection.urls.values()
-    reused = {url.partition("#")[0] for url in urls if url.startswith("file:") and "#" in url}
     for endpoint in collection.endpoints.values():
         if _is_due(collection, endpoint, today) and endpoint.url.partition("#")[0] not in reused:
             last, memo = latest.get(endpoint.hash, ""), memos.get(endpoint.hash)
@@ -133,11 +133,6 @@ def _record(context: Context, name: str, done: Sequence[_Done]) -> None:
         # Read again, since another command may have written while this one was fetching.
         collection = Collection(context.folder.root, name)
         sources = {e: [s for s in all_ if s.is_current(today)] for e, all_ in collection.sources.items()}
-        ended = [e.hash for e in collection.endpoints.values() if _has_ended(collection, e, today)]
+        ended = [endpoint for endpoint in collection.endpoints if collection.has_ended(endpoint, today)]
         collection.log([one.visit for one in done], sources, today, ended)
         remember(context.store.cache, name, {one.visit.endpoint: one.memo for one in done if one.memo})
-
-
-def _has_ended(collection: Collection, endpoint: Endpoint, today: str) -> bool:
-    ends = [source.end_date[:10] for source in collection.sources.get(endpoint.hash, [])]
-    return "" < endpoint.end_date <= today or (bool(ends) and all("" < end <= today for end in ends))

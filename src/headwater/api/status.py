@@ -82,17 +82,9 @@ def status(context: Context, collections: Sequence[str], stale_days: int) -> Sta
     return Status(endpoints, issue_counts(health, current), active, len(unbuilt))
 
 
-def _has_ended(collection: Collection, name: str, today: str) -> bool:
-    """By its own date, or because all its sources have."""
-    endpoint, sources = collection.endpoints.get(name), collection.sources.get(name, [])
-    if endpoint and "" < endpoint.end_date <= today:
-        return True
-    return bool(sources) and all("" < source.end_date[:10] <= today for source in sources)
-
-
 def _current(collection: Collection, today: str) -> Iterator[Resource]:
     for resource in (r for r in collection.resources if not r.end_date and not r.retired):
-        if not (resource.endpoints and all(_has_ended(collection, e, today) for e in resource.endpoints)):
+        if not (resource.endpoints and all(collection.has_ended(e, today) for e in resource.endpoints)):
             yield resource
 
 
@@ -100,7 +92,7 @@ def _active(collection: Collection, today: str) -> Iterator[tuple[Endpoint, _His
     histories = {
         name: _History([], [])
         for name, endpoint in collection.endpoints.items()
-        if endpoint.start_date <= today and not _has_ended(collection, name, today)
+        if endpoint.start_date <= today and not collection.has_ended(name, today)
     }
     for row in sorted(collection.table("log"), key=lambda row: row["entry-date"]):
         if history := histories.get(row["endpoint"].lower()):

@@ -150,6 +150,12 @@ class Collection:
         """Where the resource `name` is kept."""
         return self._files / name
 
+    def has_ended(self, endpoint: str, today: str) -> bool:
+        """By its own date, or because all its sources have."""
+        own = self.endpoints[endpoint].end_date if endpoint in self.endpoints else ""
+        ends = [source.end_date[:10] for source in self.sources.get(endpoint, [])]
+        return "" < own <= today or (bool(ends) and all("" < end <= today for end in ends))
+
     def keep(self, path: Path, name: str) -> None:
         """Stores a file's bytes as the resource `name`."""
         if not self.path(name).exists():
