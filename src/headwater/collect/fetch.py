@@ -42,7 +42,7 @@ def fetch(
             plain.copy_file(endpoint, target, root)
             return Fetched()
         with TemporaryDirectory(prefix=".fetch-", dir=target.parent, ignore_cleanup_errors=True) as scratch:
-            session = HttpSession(endpoint, hosts, Path(scratch))
+            session = HttpSession(endpoint, hosts, root, Path(scratch))
             scrubbed = session.secrets.scrubbed
             fetched = _fetch(endpoint, session, target, validators)
         if fetched.status != 304:

@@ -1,6 +1,5 @@
 """One reply's share of a layer. Its features stay on disk, and only their hashes are held."""
 
-import html
 import re
 import shutil
 from array import array
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from headwater.collect.plugin import CollectError, Reply
+from headwater.read import markup
 
 BOM = b"\xef\xbb\xbf"
 # GeoServer makes these up for each request where a layer has no primary key.
@@ -84,9 +84,5 @@ def whole_number(said: object) -> int | None:
     return int(str(said)) if str(said).isdecimal() else None
 
 
-def words(markup: bytes) -> str:
-    """What an error page says."""
-    text = re.sub(
-        r"(?is)<(script|style).*?</\1>|<!\[CDATA\[|\]\]>|<[^<>]*>", " ", markup.decode(errors="replace")
-    )
-    return " ".join(html.unescape(text).split())[:300]
+def words(data: bytes) -> str:
+    return markup.words(data.decode(errors="replace"))

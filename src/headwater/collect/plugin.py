@@ -33,6 +33,10 @@ class Session(Protocol):
     """Requests for one endpoint, with its secrets, limits and politeness. Threads may share it."""
 
     @property
+    def root(self) -> Path:
+        """The workspace, for files that an endpoint names."""
+
+    @property
     def concurrency(self) -> int:
         """How many requests it is worth having under way at once."""
 

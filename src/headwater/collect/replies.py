@@ -9,9 +9,8 @@ from headwater.collect.page_csv import CsvPage
 from headwater.collect.page_gml import GmlPage
 from headwater.collect.page_json import JsonPage
 from headwater.collect.plugin import CollectError, Reply, Session
+from headwater.read.markup import Markup
 
-_ROOT = re.compile(rb"(?is)(?:\s*(?:<\?.*?\?>|<!--.*?-->))*+\s*<(?:!doctype\s+)?(?:[\w.-]+:)?([\w.-]+)")
-_HTML = {b"html", b"head", b"body", b"meta", b"script", b"title", b"div", b"h1", b"p", b"br"}
 _TIMED_OUT = re.compile(r"(?i)time[d ]*out|out ?of ?memory|too (many|large)|try again")
 # Web servers in front of services refuse much longer URLs.
 _LONGEST_URL = 2000
@@ -31,12 +30,12 @@ def opening(reply: Reply) -> bytes:
         raise CollectError(f"the service answered {reply.status}, not with the whole result")
     if not head:
         raise ServiceError("the reply is empty", transient=True)
-    root = _root(head)
-    if root in _HTML:
+    markup = Markup(head.decode(errors="replace"))
+    if markup.is_page:
         raise ServiceError(f"the service sent an HTML page, not data: {words(head)}", transient=True)
     # MapServer can fail after it has sent its headers, and then the report comes below a second set.
     late = head.startswith((b"Status:", b"Content-Type:")) and b"ExceptionReport" in head
-    if late or root.endswith((b"exceptionreport", b"exception")) or root == b"error":
+    if late or markup.is_report:
         said = words(head)
         raise ServiceError(
             f"the service reported an exception: {said}", transient=bool(_TIMED_OUT.search(said))
@@ -48,7 +47,7 @@ def page_of(reply: Reply, *, csv: bool = False, id_field: str = "") -> Page:
     head = opening(reply)
     if head.startswith(b"{"):
         return JsonPage(reply, id_field)
-    if _root(head).endswith(b"featurecollection"):
+    if Markup(head.decode(errors="replace")).name.endswith("featurecollection"):
         return GmlPage(reply)
     if csv and b"\x00" not in head and not head.startswith((b"<", b"PK", b"--")):
         return CsvPage(reply)
@@ -59,8 +58,3 @@ def countable(page: Page) -> Page:
     if not page.countable:
         raise CollectError("the reply is not a collection of features")
     return page
-
-
-def _root(head: bytes) -> bytes:
-    found = _ROOT.match(head)
-    return found[1].lower() if found else b""

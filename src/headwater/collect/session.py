@@ -70,8 +70,8 @@ class _Ask:
 class HttpSession:
     concurrency = REQUESTS_PER_HOST
 
-    def __init__(self, endpoint: Endpoint, hosts: Hosts, scratch: Path) -> None:
-        self.options = options_of(endpoint)
+    def __init__(self, endpoint: Endpoint, hosts: Hosts, root: Path, scratch: Path) -> None:
+        self.root, self.options = root, options_of(endpoint)
         self._hosts, self._scratch = hosts, scratch
         self._deadline = time.monotonic() + self.options.max_seconds
         self._received = 0

@@ -45,23 +45,13 @@ class Sparql:
 
     def collect(self, endpoint: Endpoint, session: Session, target: Path) -> str:
         address = Address(endpoint.url)
-        query = _query(endpoint, address, _workspace(target))
+        query = _query(endpoint, address, session.root)
         address = address.but(query=query, format=None, output=None)
         prefix = str(endpoint.parameters.get("prefix", _PREFIXES.get(address.base, "")))
         result = paging.retried(session, lambda: _result(replies.ask(session, address, _ACCEPT)))
         with target.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows(_table(result, prefix))
         return "text/csv"
-
-
-def _workspace(target: Path) -> Path:
-    """A plugin is not told the workspace, but what is collected for one is written inside it."""
-    for folder in target.resolve().parents:
-        if folder.name == ".headwater":
-            return folder.parent
-        if (folder / "headwater.toml").is_file():
-            return folder
-    return Path.cwd()
 
 
 def _query(endpoint: Endpoint, address: Address, root: Path) -> str:

@@ -1,6 +1,5 @@
 """Telling data from what servers send in its place, often with a 200."""
 
-import html
 import json
 import os
 import re
@@ -9,13 +8,9 @@ from typing import Any
 
 from headwater.collect.body import CUT_OFF
 from headwater.collect.plugin import CollectError
+from headwater.read.markup import Markup
 
 _END_BYTES = 64 * 1024
-_ROOT = re.compile(
-    r"(?:\s*(?:<\?.*?\?>|<!--.*?-->))*+\s*<(?:!doctype\s+)?([\w:.-]+)(?:[\s/]|>(?![,;|]))", re.I | re.S
-)
-_PAGES = {"html", "head", "body", "meta", "script", "title", "div", "h1", "p", "br"}
-_REPORTS = ("exceptionreport", "serviceexception", "error")
 _JSON = re.compile(r'\{\s*"|\[\s*[\[{]')
 _FIRST_PAGE = re.compile(r'"exceededTransferLimit"\s*:\s*true')
 
@@ -29,7 +24,8 @@ class Ends:
             self.size = file.seek(0, os.SEEK_END)
             file.seek(max(0, self.size - _END_BYTES))
             self.head, self.tail = _text(head.lstrip(b"\xef\xbb\xbf\xff\xfe")), _text(file.read())
-        self.root = root[1] if (root := _ROOT.match(self.head)) else ""
+        self._markup = Markup(self.head)
+        self.root = self._markup.root
         self.is_json = bool(_JSON.match(self.head))
 
     def message(self) -> dict[str, Any]:
@@ -57,14 +53,8 @@ class Ends:
     def check_data(self) -> None:
         if not self.head and self.size <= _END_BYTES:
             raise CollectError("the reply is empty")
-        root = self.root.rpartition(":")[2].lower()
-        if root in _PAGES:
-            title = re.search(r"<title[^>]*>([^<]*)", self.head, re.I)
-            raise CollectError(
-                "the reply is an HTML page" + (f" titled '{_words(title[1])}'" if title else "")
-            )
-        if root.endswith(_REPORTS):
-            raise CollectError(f"the reply is an exception report: {_words(self.head)}")
+        if what := self._markup.in_place_of_data():
+            raise CollectError(f"the reply is {what}")
         if error := _error_in(self.message()):
             raise CollectError(f"the reply is an error: {error}")
 
@@ -87,7 +77,3 @@ def _holds_records(value: object) -> bool:
 
 def _text(data: bytes) -> str:
     return data.replace(b"\x00", b"").decode(errors="replace").strip()
-
-
-def _words(markup: str) -> str:
-    return " ".join(html.unescape(re.sub(r"<!\[CDATA\[|\]\]>|<[^<>]*>", " ", markup)).split())

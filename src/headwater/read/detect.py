@@ -1,6 +1,5 @@
 """Tells a file's format from its content, and hands it to that format's reader."""
 
-import html
 import re
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
@@ -17,6 +16,7 @@ from headwater.model.errors import UnreadableError
 from headwater.model.rules import Format
 from headwater.read import archive, gdal
 from headwater.read.lines import Note, Reader, Reading
+from headwater.read.markup import Markup
 
 _BOM_AND_SPACE = b"\xef\xbb\xbf\xff\xfe \t\r\n"
 _HEAD_BYTES = 64 * 1024
@@ -58,10 +58,6 @@ _NOT_DATA = {
     b"7z\xbc\xaf": "a 7z archive",
     b"Rar!\x1a": "a RAR archive",
 }
-_ROOT = re.compile(
-    r"(?:\s*(?:<\?.*?\?>|<!--.*?-->))*+\s*<(!doctype\s+)?(?:[\w.-]+:)?([\w.-]+)[\s>/]", re.I | re.S
-)
-_HTML = {"html", "head", "body", "meta", "script", "title", "div", "h1", "p", "br", "table"}
 _JSON = re.compile(r'\x1e?(\{\s*["}]|\[\s*[\[{\]])')
 _JSON_LINES = re.compile(rb"\x1e?\{[^\r\n]*\}[ \t]*[\r\n]\s*\x1e?\{")
 _ESRI = re.compile(
@@ -141,8 +137,8 @@ def _text_format(path: Path) -> Format:
     text = head.decode(errors="replace")
     if not text:
         raise UnreadableError("it is empty")
-    if (root := _ROOT.match(text)) and not text.startswith(tuple(",;|"), root.end()):
-        return _xml_format(root[2].lower(), text)
+    if (markup := Markup(text)).root:
+        return _xml_format(markup, text)
     if _JSON.match(text):
         return "jsonl" if _has_json_lines(path) else "esrijson" if _ESRI.search(text) else "json"
     if (remark := _REMARK.match(text)) and _JSON.match(text, remark.end()):
@@ -162,18 +158,11 @@ def _has_json_lines(path: Path) -> bool:
     return bool(_JSON_LINES.match(start.replace(b"\x00", b"").lstrip(_BOM_AND_SPACE)))
 
 
-def _xml_format(root: str, text: str) -> Format:
-    if root in _HTML:
-        title = re.search(r"<title[^>]*>(.*?)</title>", text, re.I | re.S)
-        raise UnreadableError("it is an HTML page" + (f" titled '{_words(title[1])}'" if title else ""))
-    if root.endswith("exceptionreport") or root == "error":
-        raise UnreadableError(f"it is a service's exception report: {_words(text)}")
-    if root == "kml":
+def _xml_format(markup: Markup, text: str) -> Format:
+    if what := markup.in_place_of_data():
+        raise UnreadableError(f"it is {what}")
+    if markup.name == "kml":
         return "kml"
     if "opengis.net/gml" in text:
         return "gml"
-    raise UnreadableError(f"it is XML (<{root}>), but neither GML nor KML")
-
-
-def _words(markup: str) -> str:
-    return " ".join(html.unescape(re.sub(r"<!\[CDATA\[|\]\]>|<[^<>]*>", " ", markup)).split())[:300]
+    raise UnreadableError(f"it is XML (<{markup.name}>), but neither GML nor KML")
