@@ -21,6 +21,11 @@ without_asking = option("--yes", "-y", is_flag=True, help="Go ahead without aski
 
 
 class _InOrderOfUse(click.Group):
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        # Or else Click cuts it short.
+        cmd.short_help = (cmd.help or "").partition("\n\n")[0]
+        super().add_command(cmd, name)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(self.commands, key=_ORDER_OF_USE.index)
 

@@ -34,7 +34,7 @@ def demo(root: Path, directory: Path | None) -> None:
     for built in workspace.build():
         reports.summary(built, say_work=False)
     say()
-    columns = "entity, organisation, id, species, height, planted, min_x as longitude, min_y as latitude"
+    columns = "entity, organisation, id, species, height, planted, min_x.round(5) lon, min_y.round(5) lat"
     firsts = "qualify row_number() over (partition by organisation order by entity) <= 2 order by entity"
     print_table([workspace.query(f"select {columns} from street_tree {firsts}")])
     say("\nTry next (with `uv run` in front, in a checkout):", bold=True)
