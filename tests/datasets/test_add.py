@@ -206,3 +206,42 @@ def test_a_scratch_name_used_for_two_datasets_feeds_neither_the_others_file(plac
         places.api.add(places.write("new.csv", f"reference\n{dataset}\n"), dataset, A)
     places.api.collect()
     assert [summary.entries for summary in places.api.build()] == [1, 1]
+
+
+def test_a_copy_is_spotted_before_any_build_and_other_files_stay_unnumbered(places, publish):
+    text = "reference,name,longitude,latitude\n{},Mill,1.5,52.5\n"
+    places.api.add(publish(text.format("a1"), "a"), "places", A)
+    places.api.add(publish("reference\nwaiting\n", "w"), "places", A, assign=False)
+    lookups = places.api.add(publish(text.format("b1"), "b"), "places", B).assignment.lookups
+    assert lookups.select("reference", "entity").rows() == [("b1", 100)]
+
+
+def test_another_publishers_very_file_is_shared_and_keeps_its_values(places, publish):
+    places.api.add(publish(ODD, "a"), "places", A)
+    with pytest.raises(headwater.UsageError, match=f"a file of {A}"):
+        places.api.add(publish(ODD, "b"), "places", B, columns={"class": "name"})
+    added = places.api.add(publish(ODD, "b"), "places", B)
+    assert (added.sharers, added.assignment.lookups.height) == ((A,), 0)
+    places.api.build()
+    assert places.rows("select name, organisation from places") == [("Mill", A), ("Barn", A), ("Forge", A)]
+
+
+def test_adding_an_endpoint_again_reopens_it_and_updates_its_source(places, publish):
+    places.api.add(url := publish(ODD), "places", A, licence="old", attribution="kept")
+    places.api.retire("endpoint", url)
+    assert places.api.add(url, "places", A, licence="new").written
+    [source] = table(places, "collection/places/source.csv")
+    assert (source["licence"], source["attribution"], source["end-date"]) == ("new", "kept", "")
+    assert [one.outcome for one in places.api.collect()] == ["unchanged"]
+
+
+def test_a_retired_file_is_refused(places, publish):
+    places.api.retire("resource", places.api.add(publish(ODD, "a"), "places", A).resource)
+    with pytest.raises(headwater.HeadwaterError, match=r"old-resource\.csv:2 retires"):
+        places.api.add(publish(ODD, "b"), "places", B)
+
+
+def test_a_new_organisation_gets_a_number(places, publish):
+    places.api.add(publish(ODD), "places", "town:NEW")
+    places.api.build()
+    assert places.rows("select distinct organisation, organisation_entity from places") == [("town:NEW", 4)]

@@ -1,5 +1,6 @@
 """Takes a file or URL into a workspace: its endpoint, source, column rules and entities, all or none."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -13,12 +14,14 @@ from headwater.datasets.assign import Assigner, Assignment
 from headwater.datasets.check import Check
 from headwater.datasets.mappings import ColumnMapping, propose
 from headwater.datasets.plan import Plan
+from headwater.datasets.published import Published
 from headwater.model.dataset import Dataset
 from headwater.model.errors import HeadwaterError, UsageError, suggest
 from headwater.model.masking import masked
-from headwater.model.resource import Source
+from headwater.model.resource import Endpoint, Source
 from headwater.model.rules import IGNORE
 from headwater.store.store import EDITS
+from headwater.workspace.collection import Collection, is_gone
 from headwater.workspace.draft import Draft, drafting
 from headwater.workspace.folder import WorkspaceFolder
 
@@ -46,6 +49,8 @@ class Addition:
     plugin: str
     organisation: str
     new_organisation: bool
+    # Other organisations that publish the very same bytes, and so share the resource.
+    sharers: tuple[str, ...]
     mappings: tuple[ColumnMapping, ...]
     # None if no entities were to be assigned.
     assignment: Assignment | None
@@ -92,7 +97,7 @@ def add(
     choices: Choices,
     confirm: Callable[[Addition], bool],
 ) -> Addition:
-    dataset = context.folder.dataset(name)
+    dataset, arrival = context.folder.dataset(name), replace(arrival, joins=True)
     # No lock is held while the user thinks. If another command edits the tables meanwhile, it starts again.
     while True:
         with drafting(context.folder, dataset) as draft:
@@ -114,28 +119,96 @@ def _drafted(
     if not (curie := arrival.organisation):
         raise UsageError("Name the organisation that publishes the file.")
     is_new = _list_organisation(draft.open(), curie)
+    sharers = _sharers(context.folder.collection(dataset.collection), arrival, curie, choices)
     asked = [ColumnMapping(column, field, "as you asked") for column, field in choices.columns.items()]
     mappings = _map(planned(), arrival, asked) if asked else ()
-    if choices.propose:
+    if choices.propose and not sharers:
         mappings += _map(plan := planned(), arrival, propose(plan, plan.resources[0]))
     check = checked(context, arrival, plan := planned(), _PREVIEWED)
     _refuse_if_useless(check, arrival, dataset, choices)
-    assignment = None
-    if choices.assign:
-        assigner = Assigner(plan, context.store, arrival.cache, context.executor, context.progress)
-        if (assignment := assigner.propose()).lookups.height:
-            assigner.write(assignment)
+    assignment = _assign(context, arrival, plan) if choices.assign else None
     _record(context, draft, dataset, arrival, curie, terms)
     endpoint, files = arrival.endpoint, tuple(draft.edited())
     return Addition(
-        check, arrival.hash, endpoint.hash, endpoint.plugin, curie, is_new, mappings, assignment, files
+        check,
+        arrival.hash,
+        endpoint.hash,
+        endpoint.plugin,
+        curie,
+        is_new,
+        sharers,
+        mappings,
+        assignment,
+        files,
     )
 
 
 def _list_organisation(folder: WorkspaceFolder, curie: str) -> bool:
     if is_new := all(organisation.curie != curie for organisation in folder.organisations):
-        folder.organisation_table.append(("organisation", "name", "entity"), [{"organisation": curie}])
+        row, layout = {"organisation": curie}, folder.organisation_table.layout()
+        if layout is None or "entity" in layout.columns:
+            row["entity"] = str(max((o.entity or 0 for o in folder.organisations), default=0) + 1)
+        folder.organisation_table.append(("organisation", "name", "entity"), [row])
     return is_new
+
+
+def _sharers(collection: Collection, arrival: Arrival, curie: str, choices: Choices) -> tuple[str, ...]:
+    """A resource is its bytes, so another publisher may have it already, and would get any rule for it."""
+    for row in collection.table("old-resource"):
+        if row["old-resource"] == arrival.hash and is_gone(row):
+            raise HeadwaterError(f"{arrival.name} was not added: {row.place} retires this very file.")
+    known = (resource for resource in collection.resources if resource.hash == arrival.hash)
+    sharers = tuple(other for resource in known for other in resource.organisations if other != curie)
+    if sharers and choices.columns:
+        raise UsageError(
+            f"{arrival.name} is byte for byte a file of {', '.join(sharers)}, so --map would change "
+            "their values too. If that is meant, edit column.csv."
+        )
+    return sharers
+
+
+def _assign(context: Context, arrival: Arrival, plan: Plan) -> Assignment:
+    """Numbers this file's references alone. They may be copies of things that no build has seen yet."""
+    unbuilt = []
+    if plan.dataset.shapes:
+        published = Published.of(context.store, plan.dataset.name)
+        seen = {arrival.hash, *(published.scan("resource").collect()["resource"] if published else ())}
+        unbuilt = [
+            resource for resource in context.folder.resources(plan.dataset) if resource.hash not in seen
+        ]
+    plan = replace(plan, resources=[*unbuilt, *plan.resources])
+    assigner = Assigner(plan, context.store, arrival.cache, context.executor, context.progress)
+    if (assignment := assigner.propose(arrival.hash)).lookups.height:
+        assigner.write(assignment)
+    return assignment
+
+
+def _renew(collection: Collection, endpoint: Endpoint, source: Source) -> None:
+    """An endpoint and source that are there already take the new settings, and are no longer ended."""
+    parameters = json.dumps(endpoint.parameters) if endpoint.parameters else ""
+    known = collection.endpoints.get(endpoint.hash, endpoint)
+    settings = {
+        "plugin": endpoint.plugin,
+        "parameters": parameters * (endpoint.parameters != known.parameters),
+    }
+    terms = {
+        "licence": source.licence,
+        "attribution": source.attribution,
+        "documentation-url": source.documentation_url,
+        "start-date": source.start_date,
+    }
+    for name, cells in (("endpoint", settings), ("source", terms)):
+        wanted = {column: cell for column, cell in cells.items() if cell} | {"end-date": ""}
+        changes = {
+            row.line: {column: cell for column, cell in wanted.items() if row[column] != cell}
+            for row in collection.table(name)
+            if row["endpoint"].lower() == endpoint.hash
+            and (
+                name == "endpoint"
+                or (row["organisation"], row.several("pipelines")) == (source.organisation, source.datasets)
+            )
+        }
+        collection.table(name).update({line: cells for line, cells in changes.items() if cells})
 
 
 def _map(plan: Plan, arrival: Arrival, mappings: list[ColumnMapping]) -> tuple[ColumnMapping, ...]:
@@ -167,8 +240,11 @@ def _refuse_if_useless(check: Check, arrival: Arrival, dataset: Dataset, choices
 def _record(
     context: Context, draft: Draft, dataset: Dataset, arrival: Arrival, curie: str, terms: Terms
 ) -> None:
-    """Unless these bytes are already this endpoint's current ones, from this source."""
-    collection, endpoint = draft.open().collection(dataset.collection), arrival.endpoint
+    """The arrival is not logged if these bytes are already this endpoint's current ones, from this source."""
+    endpoint = arrival.endpoint
+    source = Source(endpoint.hash, curie, (dataset.name,), *terms[:3], start_date=terms.start_date)
+    _renew(draft.open().collection(dataset.collection), endpoint, source)
+    collection = draft.open().collection(dataset.collection)
     sourced = any(
         s.organisation == curie and dataset.name in s.datasets and not s.end_date
         for s in collection.sources.get(endpoint.hash, [])
@@ -186,6 +262,5 @@ def _record(
     ):
         return
     collection.keep(arrival.path, arrival.hash)
-    source = Source(endpoint.hash, curie, (dataset.name,), *terms[:3], start_date=terms.start_date)
     endpoint = msgspec.structs.replace(endpoint, start_date=terms.start_date)
     collection.record(arrival.hash, endpoint, source, context.clock(), arrival.content_type)

@@ -38,18 +38,22 @@ class Arrival:
     content_type: str
     # For the steps' results, which are thrown away.
     cache: Folder
+    # Whether it is being added, and so joins any publishers that these bytes have already.
+    joins: bool = False
 
     def resource(self, folder: WorkspaceFolder, collection: Collection) -> Resource:
         """A file that the collection has already keeps the rules and dates that it has there."""
         new = Resource(self.hash, "", start_date=folder.today.isoformat())
         known = next((resource for resource in collection.resources if resource.hash == self.hash), new)
         sourced = {source.organisation: None for source in collection.sources.get(self.endpoint.hash, [])}
-        implied = known.organisations or tuple(filter(None, sourced))
+        named = (
+            (self.organisation,) if self.organisation else known.organisations or tuple(filter(None, sourced))
+        )
         return Resource(
             self.hash,
             str(self.path),
             tuple(dict.fromkeys([*known.endpoints, self.endpoint.hash])),
-            (self.organisation,) if self.organisation else implied,
+            tuple(dict.fromkeys([*known.organisations, *named])) if self.joins else named,
             start_date=known.start_date,
         )
 

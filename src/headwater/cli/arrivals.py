@@ -100,6 +100,9 @@ def _preview(addition: "Addition") -> None:
         report_assignment(addition.assignment)
     if addition.new_organisation:
         say(f"{addition.organisation} is a new organisation.", "yellow")
+    if addition.sharers:
+        sharers = ", ".join(addition.sharers)
+        say(f"This is byte for byte a file of {sharers}, so they will share it and its entities.", "yellow")
     tables = [name for name in addition.files if name.endswith(".csv")]
     say(f"This changes {', '.join(tables)}." if addition.files else "The collection has this file already.")
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from headwater.cli.terminal import counted, say, shortened
 from headwater.model.issues import SEVERITIES, describe
+from headwater.model.rules import IGNORE
 
 if TYPE_CHECKING:
     from headwater.datasets.check import Check
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from headwater.read.lines import Note
 
 _COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan", "info": None}
+_UNUSED = (None, IGNORE)
 _EXAMPLES = 5
 _COMMONEST = 4
 _UNREADABLE_SHOWN = 20
@@ -56,9 +58,11 @@ def check(checked: "Check", *, every: bool = False, omit: str = "") -> None:
     notes = "".join(f", {number:,} {what}" for what, number in left_out.items() if number)
     say(f"{counted(lines.entries, 'entry', 'entries')} in {counted(lines.lines, 'line')}{notes}", bold=True)
     mapped = [
-        name if name == field else f"{name} → {field}" for name, field in checked.columns.items() if field
+        name if name == field else f"{name} → {field}"
+        for name, field in checked.columns.items()
+        if field not in _UNUSED
     ]
-    unused = [shortened(name, 40) for name, field in checked.columns.items() if not field]
+    unused = [shortened(name, 40) for name, field in checked.columns.items() if field in _UNUSED]
     for title, names in (("Columns used", mapped), ("Columns not used", unused)):
         if names:
             say(f"{title}: {', '.join(names)}")

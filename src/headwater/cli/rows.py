@@ -14,6 +14,8 @@ from headwater.publish.text import as_csv, json_objects
 from headwater.read.lines import as_text
 
 TABLE_ROWS = 1000
+# A column that has to be folded narrower than this cannot be read.
+_NARROWEST = 12
 
 
 def print_rows(frames: Iterable[pl.DataFrame], form: str) -> None:
@@ -41,18 +43,32 @@ def print_table(frames: Iterable[pl.DataFrame], most: int = TABLE_ROWS, *, out: 
         shown.append(frame.head(max(0, most - total)))
         total += frame.height
     rows = pl.concat(shown)
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for column in rows:
-        table.add_column(
-            Text(harmless(column.name)),
-            justify="right" if column.dtype.is_numeric() else "left",
-            overflow="fold",
-        )
-    for row in zip(*map(as_text, rows), strict=True):
-        table.add_row(*(Text(shortened(cell or "")) for cell in row))
     console = Console(stderr=not out)
     # In a pipe there is no edge of the screen to fold at.
     console.width = console.width if console.is_terminal else 10_000
-    console.print(table)
+    cells = [[shortened(cell or "") for cell in row] for row in zip(*map(as_text, rows), strict=True)]
+    widths = (min(max(map(len, column)), _NARROWEST) + 2 for column in zip(rows.columns, *cells, strict=True))
+    console.print(_across(rows, cells) if sum(widths) <= console.width else _down(rows.columns, cells))
     if total > most:
         say(f"… and {counted(total - most, 'more row')}" + ". --format csv gives them all." * out)
+
+
+def _across(rows: pl.DataFrame, cells: list[list[str]]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for column in rows:
+        right = column.dtype.is_numeric()
+        table.add_column(Text(harmless(column.name)), justify="right" if right else "left", overflow="fold")
+    for row in cells:
+        table.add_row(*map(Text, row))
+    return table
+
+
+def _down(names: list[str], cells: list[list[str]]) -> Table:
+    """For more columns than the screen holds: each row as a list of its filled cells."""
+    table = Table(box=None, pad_edge=False, show_header=False)
+    for row in cells:
+        for name, cell in zip(names, row, strict=True):
+            if cell:
+                table.add_row(Text(harmless(name), style="bold"), Text(cell))
+        table.add_row()
+    return table

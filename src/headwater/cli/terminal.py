@@ -1,6 +1,7 @@
 """Messages, progress bars and questions, all on stderr."""
 
 import re
+import signal
 import sys
 from collections.abc import Callable
 from typing import Self
@@ -28,6 +29,8 @@ def agreed(question: str, yes: bool) -> bool:
     if yes:
         return True
     if sys.stdin.isatty():
+        # Polars takes Ctrl-C over in a way that leaves a read of the keyboard waiting.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         return click.confirm(question, err=True)
     say("Nothing was written. Run it again with --yes to go ahead.", "yellow")
     return False

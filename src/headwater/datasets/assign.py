@@ -72,10 +72,12 @@ class Assigner(NamedTuple):
     progress: Progress
     match: bool = True
 
-    def propose(self) -> Assignment:
+    def propose(self, only: str | None = None) -> Assignment:
+        """For the references of every resource, or `only` of one, which the others may still match."""
         steps = self._steps(self.plan)
         steps.harmonise()
-        unknown = find_unknown(steps, self.progress)
+        files = [n for n, job in enumerate(self.plan.jobs) if job.resource.hash == only] if only else None
+        unknown = find_unknown(steps, self.progress, files)
         new = Matcher(steps, self.store, unknown.keys).matched(self.match)
         lookups = self._numbered(steps, new)
         if unknown.kept.height:

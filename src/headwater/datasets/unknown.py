@@ -33,11 +33,11 @@ class Unknown(NamedTuple):
     without_organisation: int
 
 
-def find_unknown(steps: Steps, progress: Progress) -> Unknown:
+def find_unknown(steps: Steps, progress: Progress, files: Collection[int] | None = None) -> Unknown:
     named, shared, loose = [_NAMED.to_frame()], [], []
     no_reference = no_organisation = 0
-    total = len(list(steps.shares()))
-    for done, entries in enumerate(looked_up(steps), 1):
+    total = len(list(tasks(steps, files)))
+    for done, entries in enumerate(looked_up(steps, files=files), 1):
         loose.append(entries.filter(LOOSE).select(FILE, *KEYS, ENTITY).drop_nulls())
         unknown = entries.filter(pl.col(ENTITY).is_null())
         no_reference += unknown["reference"].null_count()

@@ -68,7 +68,7 @@ class Catalogue:
     @contextmanager
     def _transaction(self, kind: str) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None)) as db:
+            with closing(sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
                 if _format(db) != len(MIGRATIONS):
                     _migrate(db)
                 db.execute(f"BEGIN {kind}")
