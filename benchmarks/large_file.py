@@ -62,7 +62,17 @@ def measure(root: Path, rows: int) -> None:
         measured = headwater("-C", root, *arguments)
         report(f"{rows:,} rows: {name}", measured, f"{rows / measured.seconds:,.0f} rows a second")
 
-    step("add", "add", root / "trees.csv", "--dataset", "tree", "--organisation", "council:A", "--yes")
+    step(
+        "add",
+        "add",
+        root / "trees.csv",
+        "--dataset",
+        "tree",
+        "--organisation",
+        "council:A",
+        "--no-assign",
+        "--yes",
+    )
     step("assign", "assign", "tree", "--yes")
     shutil.rmtree(root / ".headwater")
     step("cold build", "build")

@@ -12,7 +12,7 @@ from headwater.datasets.manifest import Origin, Piece, Tally
 from headwater.datasets.plan import Job
 from headwater.model import limits
 from headwater.model.columns import ENTRY, LINE, RESOURCE, SCOPE, raw
-from headwater.model.dataset import Dataset
+from headwater.model.dataset import ALWAYS, Dataset
 from headwater.model.rules import Rules
 from headwater.stages import default, habits, harmonise
 from headwater.stages.batch import Batch, footprint, per_entry, quoted
@@ -78,9 +78,13 @@ def harmonise_parts(
     hashes = [part.job.resource.hash for part in parts]
     entries, issues = _published(batch, dataset, hashes), batch.all_issues()
     piece = Piece(name, entries.height, footprint(entries) + footprint(issues))
-    cache.write_frame(piece.entries, entries, searched=False)
+    # Most files fill few of a dataset's fields, and even a column of nulls takes time to write.
+    unfilled = [c.name for c in entries if c.null_count() == len(c) > 0 and c.name not in ALWAYS]
+    cache.write_frame(piece.entries, entries.drop(unfilled), searched=False)
     cache.write_frame(
-        piece.issues, issues.with_columns(per_entry(Batch(issues), hashes).alias(RESOURCE)).drop(SCOPE)
+        piece.issues,
+        issues.with_columns(per_entry(Batch(issues), hashes).alias(RESOURCE)).drop(SCOPE),
+        searched=False,
     )
 
     expiries = _expiries(issues, dataset)

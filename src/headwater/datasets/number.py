@@ -50,9 +50,11 @@ def load(
         )
         return frame.drop_nulls(SCOPE)
 
-    entries = pl.concat(scan(own[0].piece.entries, own) for own in by_piece.values())
+    # A piece lacks the columns that none of its entries fills.
+    entries = pl.concat((scan(own[0].piece.entries, own) for own in by_piece.values()), how="diagonal")
     if columns:
-        return Batch(entries.select(columns).collect()), resources
+        found = Batch(entries.select(pl.selectors.by_name(columns, require_all=False)).collect())
+        return Batch(pl.DataFrame([found[name] for name in columns])), resources
     issues = pl.concat(scan(own[0].piece.issues, own) for own in by_piece.values()).select(ISSUES.names())
     return Batch(entries.collect().rechunk(), (issues.collect(),)), resources
 
@@ -67,7 +69,7 @@ class Numbering(NamedTuple):
         batch, resources = load(self.lookups.cache, shares)
         batch = self.number(batch, resources)
         issues = self.issues_of(batch, resources)
-        issue_folder.write_frame(name, issues)
+        issue_folder.write_frame(name, issues, searched=False)
 
         lost = batch.entries.filter(pl.col(ENTITY).is_null()).group_by(RESOURCE)
         dropped = lost.agg(unknown=(~pl.col(RETIRED)).sum(), retired=pl.col(RETIRED).sum())

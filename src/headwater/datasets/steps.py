@@ -127,7 +127,9 @@ class Steps:
             scans = [
                 self.cache.scan([file]).filter(pl.col(RESOURCE).is_in(own)) for file, own in live.items()
             ]
-            self.cache.write_frame(getattr(merged, kind), pl.concat(scans).collect())
+            self.cache.write_frame(
+                getattr(merged, kind), pl.concat(scans, how="diagonal").collect(), searched=False
+            )
         for share in shares:
             self.manifest.outcomes[share.resource.hash].pieces = [replace(share.piece, name=merged.name)]
 

@@ -17,7 +17,7 @@ from headwater.model.rules import Convert
 
 LINES = pl.List(pl.String)
 # A batch stays below these, so that memory does not grow with the file.
-BATCH_BYTES = 8 * limits.MIB
+BATCH_BYTES = 16 * limits.MIB
 BATCH_ROWS = 100_000
 
 

@@ -16,12 +16,13 @@ def transform(batch: Batch, transforms: Sequence[tuple[Transform, ...]]) -> Batc
         for rule in (rule for rule in rules if rule.field in before.entries):
             old, new = rule.field, rule.replacement_field
             present = scope & before[old].is_not_null()
+            everywhere = present.all()
             moves = (
                 (new, before[old], batch[new]),
                 (raw(new), before[raw(old)], batch[raw(new)]),
                 (failed(new), before.has_failed(old), batch.has_failed(new)),
             )
             for name, moved, current in moves:
-                columns[name] = moved.zip_with(present, columns.get(name, current))
+                columns[name] = moved if everywhere else moved.zip_with(present, columns.get(name, current))
         batch = batch.with_columns(columns)
     return batch

@@ -45,7 +45,9 @@ class Folder(NamedTuple):
     def write_frame(self, name: str, frame: "pl.DataFrame", *, searched: bool = True) -> None:
         """A file that will only be read whole needs no statistics to be `searched` by."""
         with replacing(self.path / name) as draft:
-            frame.write_parquet(draft, compression="lz4", statistics=searched, row_group_size=_ROW_GROUP)
+            frame.write_parquet(
+                draft, compression="lz4", statistics=searched, row_group_size=_ROW_GROUP if searched else None
+            )
 
     def scan(self, names: Sequence[str]) -> "pl.LazyFrame":
         import polars as pl

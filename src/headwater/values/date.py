@@ -104,7 +104,8 @@ def _latest_day(dates: Dates, today: date) -> date | None:
 def _days(distinct: pl.DataFrame, cells: Cells, today: date, invalid: str) -> pl.DataFrame:
     """Each cell's `date`, `issue`, and time as `time.parse` gives it."""
     parts = _parts(_tidied(distinct["text"]), cells.profile).with_columns(distinct["habit"])
-    as_given, swapped = _day("month", "day"), _day("day", "month")
+    parts = parts.with_columns(as_given=_day("month", "day"), exchanged=_day("day", "month"))
+    as_given, swapped = pl.col("as_given"), pl.col("exchanged")
     year_last, habit = pl.col("spelling").eq_missing(1), pl.col("habit")
     month_first = year_last & habit.eq_missing("month-first")
     expected = pl.when(month_first).then(swapped).otherwise(as_given)

@@ -12,14 +12,14 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from headwater.model.dataset import Dataset, Field, sql_name
+from headwater.model.dataset import ALWAYS, Dataset, Field, sql_name
 from headwater.model.errors import ConfigError, Place, suggest
 from headwater.model.profile import DateOrder, DecimalMark, Flags, Pair, Profile
 from headwater.model.settings import Settings
 from headwater.read.text import encoding_of
 from headwater.workspace.checks import NAME, checked_bounds, checked_crs, checked_encoding
 from headwater.workspace.profile import load_profile
-from headwater.workspace.specification import ALWAYS, datatype_named
+from headwater.workspace.specification import datatype_named
 
 S = TypeVar("S", bound=Settings)
 

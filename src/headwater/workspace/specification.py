@@ -7,14 +7,12 @@ from typing import cast, get_args
 
 from msgspec.structs import replace
 
-from headwater.model.dataset import DATATYPE_ALIASES, Dataset, Datatype, Field
+from headwater.model.dataset import ALWAYS, DATATYPE_ALIASES, Dataset, Datatype, Field
 from headwater.model.errors import ConfigError, Place, suggest
 from headwater.model.profile import Profile
 from headwater.workspace.table import Row, Table
 
 _REFERRING = {"category", "document", "geography", "organisation", "policy", "legal-instrument"}
-# Every entry has these, whether or not its dataset lists them.
-ALWAYS = ("prefix", "reference", "organisation", "entry-date")
 
 
 def datatype_named(name: str, profile: Profile, place: Place) -> Datatype:
