@@ -167,3 +167,13 @@ def test_a_bad_error_check_stops_the_build_with_its_line(site, row, said):
 def test_an_unbuilt_dataset_is_refused(site):
     with pytest.raises(headwater.UsageError, match="headwater build places"):
         site.api.expect("places")
+
+
+def test_a_build_warns_of_an_error_check_that_it_could_not_run(site):
+    site.declare("fields: {reference: text}")
+    site.resource("reference\na\n")
+    parameters = '{"lpa": "E1", "expected": 0}'
+    site.rules("expect", {"operation": "count_lpa_boundary", "parameters": parameters, "severity": "error"})
+    assert site.api.build()[0].issues["check not run"] == 1
+    found = site.rows("select value from issue where issue_type = 'check not run'")
+    assert found == [("pipeline/places/expect.csv:2",)]

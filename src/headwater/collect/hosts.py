@@ -47,10 +47,6 @@ class Hosts:
             for transport in self._transports.values():
                 transport.close()
 
-    @property
-    def stopped(self) -> bool:
-        return self._stopped.is_set()
-
     def sleep(self, seconds: float) -> None:
         if self._stopped.wait(seconds):
             raise CollectError("the run was stopped")

@@ -66,9 +66,12 @@ def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Prog
         "entity": Contents(ranges, tables.delta_columns(tables.entity_schema(plan.dataset))),
     }
     small = _describing_tables(plan, outcomes, numbered, resolved)
+    issues = ready.issue_counts
     if plan.blocking_checks:
         entities, entries = (store.folder(name, table).scan(ranges) for table in ("entity", "entry"))
-        _check(plan, store, entities, entries, small["resource"])
+        not_run = _check(plan, store, entities, entries, small["resource"])
+        small["issue"] = pl.concat([small["issue"], not_run])
+        issues.update(tables.count_issues(not_run))
     for table, frame in small.items():
         folder, file = store.folder(name, table), f"{fingerprint(frame.columns, frame.rows())}.parquet"
         if file not in folder.names():
@@ -76,7 +79,7 @@ def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Prog
         others = [*ranges, *(part.name for part in numbered)] if table == "issue" else []
         contents[table] = Contents([file, *others], tables.delta_columns(frame.schema))
 
-    built = _built(plan, outcomes, resolved, ready.issue_counts, steps.redone)
+    built = _built(plan, outcomes, resolved, issues, steps.redone)
     store.publish(name, plan.key, msgspec.json.encode(built).decode(), contents)
     progress("Publishing", 1, 1)
     return built.summary
@@ -84,12 +87,16 @@ def run_and_publish(plan: Plan, store: Store, executor: Executor, progress: Prog
 
 def _check(
     plan: Plan, store: Store, entities: pl.LazyFrame, entries: pl.LazyFrame, resources: pl.DataFrame
-) -> None:
+) -> pl.DataFrame:
+    """Raises if a check fails. One that could not be run is an issue, or it would seem to have passed."""
     from headwater.datasets.expect import Checker
 
     verdicts = Checker(plan, store, entities, entries, resources).run(plan.blocking_checks)
     if failed := [verdict for verdict in verdicts if verdict.blocks]:
         raise HeldBackError(failed)
+    skipped = [verdict for verdict in verdicts if verdict.result == "not run"]
+    rows = [(None, "check not run", None, f"{v.file}:{v.line}", v.message, None) for v in skipped]
+    return tables.stored_issues(pl.DataFrame(rows, _NOTES, orient="row"))
 
 
 def file_issues(outcomes: Mapping[str, Outcome]) -> pl.DataFrame:

@@ -47,6 +47,7 @@ _TYPES: dict[Severity, dict[str, str]] = {
         "missing associated entity": "This refers to something that has no entity.",
     },
     "warning": {
+        "check not run": "A check that could have held the dataset back lacks its input.",
         "missing column": "This field is required, but the file has no column for it.",
         "unexpected cells": "The line has more cells than the header, so its values may be shifted.",
         "undecodable text": "Some bytes are not text in the file's encoding; set encoding.",
