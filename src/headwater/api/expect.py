@@ -25,8 +25,7 @@ def expect(context: Context, datasets: Sequence[str]) -> list[Verdict]:
             raise UsageError(f"{name} has not been built. Run `headwater build {name}` first.")
         if checks := plan.expectations.of(name):
             entities, entries, resources = (
-                store.folder(name, table).scan(store.files(published[name], table))
-                for table in ("entity", "entry", "resource")
+                store.scan(published[name], table) for table in ("entity", "entry", "resource")
             )
             verdicts += Checker(plan, store, entities, entries, resources.collect()).run(checks)
     return verdicts

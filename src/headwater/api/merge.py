@@ -14,8 +14,8 @@ from headwater.datasets.published import Published
 from headwater.model.columns import ENTITY, QUALITY, RESOURCE
 from headwater.model.errors import UsageError
 from headwater.store.store import EDITS
+from headwater.workspace.rulebook import OLD_ENTITY_HEADER
 
-_HEADER = ("old-entity", "status", "entity", "notes", "end-date", "entry-date", "start-date")
 _SHOWN = ("organisation", "reference", "name")
 _PAIRS = pl.Schema({"old_entity": pl.Int64, "entity": pl.Int64})
 
@@ -149,4 +149,4 @@ def _write(plan: Plan, moves: pl.DataFrame, note: str) -> None:
     if not (layout := table.layout()) or "notes" in layout.columns:
         cells["notes"] = note
     rows = ({"old-entity": str(old), "entity": str(kept)} | cells for old, kept in moves.iter_rows())
-    table.append(_HEADER, rows)
+    table.append(OLD_ENTITY_HEADER, rows)

@@ -14,6 +14,7 @@ from headwater.store.store import EDITS
 from headwater.workspace.collection import Collection, is_gone
 from headwater.workspace.collections import chosen_collections
 from headwater.workspace.folder import WorkspaceFolder
+from headwater.workspace.rulebook import OLD_ENTITY_HEADER
 from headwater.workspace.table import Row, Table
 
 Kind = Literal["endpoint", "source", "resource", "entity"]
@@ -21,7 +22,7 @@ Kind = Literal["endpoint", "source", "resource", "entity"]
 _SHORTEST_PREFIX = 4
 _HEADERS = {
     "resource": ("old-resource", "status", "resource", "notes"),
-    "entity": ("old-entity", "status", "entity", "notes", "end-date", "entry-date", "start-date"),
+    "entity": OLD_ENTITY_HEADER,
 }
 
 

@@ -17,6 +17,8 @@ from headwater.workspace.collection import Collection
 from headwater.workspace.collections import chosen_collections
 from headwater.workspace.table import Row
 
+_PHRASES = {str(known.value): f"HTTP {known.value} {known.phrase}" for known in HTTPStatus}
+
 STATES = ("failing", "empty", "stale", "never collected")
 # An endpoint that nobody has tried for this long is stale, whatever its publisher has done.
 UNFETCHED_DAYS = 30
@@ -135,8 +137,7 @@ def _day(fetch: Row) -> str:
 def _cause(fetch: Row) -> str:
     """Headwater writes a cause in `status`, and digital-land in `exception`."""
     code = fetch["status"]
-    phrases = {str(known.value): f"HTTP {known.value} {known.phrase}" for known in HTTPStatus}
-    said = phrases.get(code, f"HTTP {code}" if code.isdigit() else code)
+    said = _PHRASES.get(code, f"HTTP {code}" if code.isdigit() else code)
     if code == "200" and not fetch["exception"]:
         said += ", but nothing was kept"
     return ": ".join(filter(None, [said, fetch["exception"]])) or "no cause was logged"

@@ -29,7 +29,7 @@ def with_categories(plan: Plan, store: Store) -> Plan:
     categories: dict[str, Sequence[str]] = {}
     for name in plan.category_datasets:
         if name in published and details_of(published[name]).summary.entities:
-            entities = store.folder(name, "entity").scan(store.files(published[name], "entity"))
+            entities = store.scan(published[name], "entity")
             categories[name] = entities.select("reference").drop_nulls().collect()["reference"].to_list()
         else:
             categories[name] = plan.workspace.listed_categories(name)

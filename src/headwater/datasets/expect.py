@@ -185,7 +185,7 @@ class Checker:
             if name == self._plan.dataset.name:
                 entities = self._entities
             elif publication := self._store.catalogue.publications().get(name):
-                entities = self._store.folder(name, "entity").scan(self._store.files(publication, "entity"))
+                entities = self._store.scan(publication, "entity")
             else:
                 raise _NotRunError(f"{name} has not been built")
             self._require(name, entities, *fields)

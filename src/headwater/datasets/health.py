@@ -66,7 +66,7 @@ class Health:
         return self._resources[dataset]
 
     def _scan(self, dataset: str, table: str) -> pl.LazyFrame:
-        return self._store.folder(dataset, table).scan(self._store.files(self._published[dataset], table))
+        return self._store.scan(self._published[dataset], table)
 
 
 def issue_counts(health: Health, resources: Mapping[str, Mapping[str, Resource]]) -> pl.DataFrame:

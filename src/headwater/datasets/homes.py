@@ -59,7 +59,7 @@ def _among(sightings: Sequence[Sighting], within: str | None, entity: int) -> di
 def _published(folder: WorkspaceFolder, store: Store, entities: set[int]) -> Iterator[Sighting]:
     for name, publication in store.catalogue.publications().items():
         if name in folder.dataset_names:
-            stored = store.folder(name, "entity").scan(store.files(publication, "entity"))
+            stored = store.scan(publication, "entity")
             about = pl.concat_str(pl.lit(name), "organisation", "reference", separator=" ", ignore_nulls=True)
             found = stored.filter(pl.col(ENTITY).is_in(entities)).select(ENTITY, about).collect()
             yield from ((entity, folder.dataset(name).collection, text) for entity, text in found.iter_rows())

@@ -22,4 +22,4 @@ class Published(NamedTuple):
         return self.store.files(self.publication, table)
 
     def scan(self, table: str) -> pl.LazyFrame:
-        return self.store.folder(self.publication.name, table).scan(self.files(table))
+        return self.store.scan(self.publication, table)

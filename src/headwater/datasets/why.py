@@ -77,8 +77,7 @@ class _Tables:
         self._store, self._publication = store, publication
 
     def frame(self, table: str, where: pl.Expr) -> pl.DataFrame:
-        files = self._store.files(self._publication, table)
-        return self._store.folder(self.name, table).scan(files).filter(where).collect()
+        return self._store.scan(self._publication, table).filter(where).collect()
 
     def rows(self, table: str, where: pl.Expr) -> list[Row]:
         return self.frame(table, where).to_dicts()

@@ -12,6 +12,8 @@ from headwater.store.folder import Folder
 from headwater.workspace.folder import WorkspaceFolder
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from headwater.store.table import Columns, Table
 
 
@@ -44,6 +46,9 @@ class Store:
     def files(self, publication: Publication, table: str) -> list[str]:
         """Of the recorded version, which is the only one that a reader may open."""
         return self.table(publication.name, table).files(publication.versions[table])
+
+    def scan(self, publication: Publication, table: str) -> "pl.LazyFrame":
+        return self.folder(publication.name, table).scan(self.files(publication, table))
 
     def holds(self, publication: Publication) -> bool:
         return all(len(self.folder(publication.name, table).names()) > 1 for table in publication.versions)

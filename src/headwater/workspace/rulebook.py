@@ -15,6 +15,8 @@ from headwater.workspace.checks import checked_pattern, conversion
 from headwater.workspace.collection import is_gone
 from headwater.workspace.table import OnMistake, Row, Table, stop
 
+OLD_ENTITY_HEADER = ("old-entity", "status", "entity", "notes", "end-date", "entry-date", "start-date")
+
 R = TypeVar("R", bound=Rule)
 T = TypeVar("T")
 ByScope = dict[str, list[R]]
