@@ -9,7 +9,7 @@ import headwater
 from headwater import HeadwaterError
 from headwater.datasets.assign import Assigner
 from headwater.datasets.plan import Plan
-from headwater.datasets.progress import silent
+from headwater.model.progress import silent
 from headwater.read import lines
 from headwater.store.folder import Folder
 from headwater.store.store import Store

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import NamedTuple
 
-from headwater.datasets.progress import Progress
+from headwater.model.progress import Progress
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
 

@@ -1,17 +1,13 @@
 """The public face of a workspace. Each method loads only the libraries that it needs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor
-from contextlib import contextmanager
-from datetime import UTC, datetime
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from headwater.api.context import Context, local_executor
-from headwater.datasets.progress import Progress, silent
-from headwater.store.store import Store
-from headwater.workspace.folder import WorkspaceFolder
+from headwater.api.base import PathName
+from headwater.api.with_flows import WithFlows
+from headwater.api.with_graph import WithGraph
+from headwater.api.with_linked import WithLinkedData
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,27 +25,13 @@ if TYPE_CHECKING:
     from headwater.datasets.why import Explanation
     from headwater.model.built import Summary
 
-PathName = str | PathLike[str]
 
-
-class Workspace:
+class Workspace(WithFlows, WithLinkedData, WithGraph):
     """A folder of datasets, collected files and rule tables. Its files are read afresh for each call.
 
     `executor` runs a build's tasks, by default on a thread for each core. `progress` is called with
     a step's name, how much of it is done and how much there is. `clock` gives the time.
     """
-
-    def __init__(
-        self,
-        path: PathName = ".",
-        *,
-        executor: Executor | None = None,
-        progress: Progress = silent,
-        clock: Callable[[], datetime] = lambda: datetime.now(UTC).astimezone(),
-    ) -> None:
-        self.path = Path(path).resolve()
-        self._executor, self._progress, self._clock = executor, progress, clock
-        self._open()
 
     def build(self, *datasets: str) -> list["Summary"]:
         """Builds and publishes these datasets, or all that have resources."""
@@ -217,12 +199,3 @@ class Workspace:
 
         with self._context() as context:
             return expect(context, datasets)
-
-    @contextmanager
-    def _context(self) -> Iterator[Context]:
-        with local_executor(self._executor) as executor:
-            yield Context(*self._open(), executor, self._progress, self._clock)
-
-    def _open(self) -> tuple[WorkspaceFolder, Store]:
-        folder = WorkspaceFolder(self.path, self._clock().date())
-        return folder, Store(folder)

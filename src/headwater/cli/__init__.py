@@ -4,7 +4,8 @@ import gc
 import os
 import sys
 
-from headwater.cli import arrivals, collect, commands, entities, review  # noqa: F401 - they add themselves to the app
+# They add themselves to the app.
+from headwater.cli import arrivals, collect, commands, entities, flows, graph, linked, review  # noqa: F401
 from headwater.cli.app import app
 from headwater.cli.terminal import say
 from headwater.model.errors import HeadwaterError, UsageError

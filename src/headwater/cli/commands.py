@@ -3,7 +3,6 @@
 import shlex
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from click import argument, option, pass_obj
 
@@ -11,9 +10,6 @@ import headwater
 from headwater.cli import reports
 from headwater.cli.app import PATH, app, print_json, row_format, word_format
 from headwater.cli.terminal import Bars, say
-
-if TYPE_CHECKING:
-    pass
 
 
 @app.command()

@@ -10,12 +10,12 @@ import polars as pl
 from headwater.datasets.build import with_categories
 from headwater.datasets.matching import RESPELT, Matcher
 from headwater.datasets.plan import Plan
-from headwater.datasets.progress import Progress
 from headwater.datasets.published import Published
 from headwater.datasets.steps import Steps
 from headwater.datasets.unknown import KEYS, find_unknown
 from headwater.model.columns import ENTITY
 from headwater.model.errors import HeadwaterError
+from headwater.model.progress import Progress
 from headwater.store.folder import Folder
 from headwater.store.store import EDITS, Store
 from headwater.workspace.folder import WorkspaceFolder

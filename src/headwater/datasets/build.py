@@ -8,11 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from headwater.datasets.plan import Plan
-from headwater.datasets.progress import Progress
 from headwater.datasets.verdict import HeldBackError, Verdict
 from headwater.model.built import Built, Summary
 from headwater.model.dataset import sql_name
 from headwater.model.errors import ConfigError, Place, UsageError, suggest
+from headwater.model.progress import Progress
 from headwater.read import gdal_pool
 from headwater.store.catalogue import Publication
 from headwater.store.store import Store

@@ -9,11 +9,11 @@ import polars as pl
 from headwater.datasets import number, resolve, tables
 from headwater.datasets.manifest import Tally
 from headwater.datasets.plan import Plan
-from headwater.datasets.progress import Progress
 from headwater.datasets.publish import file_issues
 from headwater.datasets.steps import Steps
 from headwater.model.columns import ENTITY, ENTRY, LINE, SCOPE
 from headwater.model.errors import UnreadableError
+from headwater.model.progress import Progress
 from headwater.stages.batch import Batch
 from headwater.store.folder import Folder
 

@@ -13,11 +13,11 @@ import polars as pl
 from headwater.datasets import tables
 from headwater.datasets.manifest import Numbered, Outcome, Resolved
 from headwater.datasets.plan import Plan
-from headwater.datasets.progress import Progress
 from headwater.datasets.steps import Steps
 from headwater.datasets.verdict import HeldBackError
 from headwater.model import limits
 from headwater.model.built import Built, BuiltField, Summary, Unreadable
+from headwater.model.progress import Progress
 from headwater.model.settings import fingerprint
 from headwater.store.store import Contents, Store
 

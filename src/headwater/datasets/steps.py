@@ -18,10 +18,10 @@ from headwater.datasets.lookups import Lookups, index_lookups
 from headwater.datasets.manifest import Manifest, Numbered, Outcome, Piece, Resolved
 from headwater.datasets.number import Numbering, Share
 from headwater.datasets.plan import Job, Plan, code_version
-from headwater.datasets.progress import Progress
 from headwater.datasets.resolve import Resolving, Standing
 from headwater.model import limits
 from headwater.model.columns import RESOURCE
+from headwater.model.progress import Progress
 from headwater.model.settings import fingerprint
 from headwater.read import lines
 from headwater.stages.habits import settle

@@ -8,9 +8,9 @@ import polars as pl
 from headwater.datasets import number
 from headwater.datasets.lookups import LOOSE, loosest
 from headwater.datasets.plan import Plan
-from headwater.datasets.progress import Progress
 from headwater.datasets.steps import Steps
 from headwater.model.columns import ENTITY, ENTRY, LINE, SCOPE, raw
+from headwater.model.progress import Progress
 from headwater.stages.batch import repeated
 
 KEYS = ["prefix", "organisation", "reference"]

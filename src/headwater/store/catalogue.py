@@ -2,9 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from headwater.model.errors import HeadwaterError
 
@@ -13,6 +14,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE publication (
             name TEXT PRIMARY KEY,
+            kind TEXT NOT NULL,
             fingerprint TEXT NOT NULL,
             published_at TEXT NOT NULL,
             details TEXT NOT NULL
@@ -26,14 +28,20 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
 )
 _BUSY_SECONDS = 60
+_UNDER_WAY: ContextVar[tuple["Catalogue", sqlite3.Connection] | None] = ContextVar("under_way", default=None)
+
+
+# A table is one that a flow or a harvest writes.
+Kind = Literal["dataset", "table", "graph"]
 
 
 class Publication(NamedTuple):
     name: str
+    kind: Kind
     # Of everything that the result depends on.
     fingerprint: str
     published_at: str
-    # JSON that belongs to the publisher, such as a build's summary or a flow's progress.
+    # JSON that belongs to the publisher, such as a build's summary or a table's columns.
     details: str
     versions: dict[str, int]
 
@@ -42,37 +50,51 @@ class Catalogue:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def publications(self) -> dict[str, Publication]:
-        if not self._path.exists():
-            return {}
-        with self._transaction("DEFERRED") as db:
+    def publications(self, kind: Kind | None = "dataset") -> dict[str, Publication]:
+        """Those of one kind, or of all, as they stood at one moment."""
+        with self.reading() as db:
             rows = db.execute(
-                "SELECT name, fingerprint, published_at, details FROM publication ORDER BY name"
+                "SELECT * FROM publication WHERE kind = coalesce(?, kind) ORDER BY name", [kind]
             )
             found = {row[0]: Publication._make((*row, {})) for row in rows}
-            for publication, name, version in db.execute(
-                "SELECT publication, name, version FROM table_version"
-            ):
-                found[publication].versions[name] = version
+            for publication, name, version in db.execute("SELECT * FROM table_version"):
+                if publication in found:
+                    found[publication].versions[name] = version
         return found
 
-    def publish(self, publication: Publication) -> None:
+    def publish(self, *publications: Publication) -> None:
+        with self.writing() as db:
+            for publication in publications:
+                db.execute("DELETE FROM table_version WHERE publication = ?", [publication.name])
+                db.execute("DELETE FROM publication WHERE name = ?", [publication.name])
+                db.execute("INSERT INTO publication VALUES (?, ?, ?, ?, ?)", publication[:5])
+                versions = [(publication.name, *version) for version in publication.versions.items()]
+                db.executemany("INSERT INTO table_version VALUES (?, ?, ?)", versions)
+
+    def reading(self) -> AbstractContextManager[sqlite3.Connection]:
+        """Leaves no file behind where there was none."""
+        return self._transaction("DEFERRED", self._path if self._path.exists() else ":memory:")
+
+    def writing(self) -> AbstractContextManager[sqlite3.Connection]:
+        """One transaction, which whatever this thread does with the catalogue meanwhile joins."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        with self._transaction("IMMEDIATE") as db:
-            db.execute("DELETE FROM table_version WHERE publication = ?", [publication.name])
-            db.execute("DELETE FROM publication WHERE name = ?", [publication.name])
-            db.execute("INSERT INTO publication VALUES (?, ?, ?, ?)", publication[:4])
-            versions = [(publication.name, *version) for version in publication.versions.items()]
-            db.executemany("INSERT INTO table_version VALUES (?, ?, ?)", versions)
+        return self._transaction("IMMEDIATE", self._path)
 
     @contextmanager
-    def _transaction(self, kind: str) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, kind: str, path: Path | str) -> Iterator[sqlite3.Connection]:
+        if (under_way := _UNDER_WAY.get()) and under_way[0] is self:
+            yield under_way[1]
+            return
         try:
-            with closing(sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
+            with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
                 if _format(db) != len(MIGRATIONS):
                     _migrate(db)
                 db.execute(f"BEGIN {kind}")
-                yield db
+                token = _UNDER_WAY.set((self, db))
+                try:
+                    yield db
+                finally:
+                    _UNDER_WAY.reset(token)
                 db.execute("COMMIT")
         except sqlite3.Error as error:
             raise HeadwaterError(f"The catalogue {self._path} cannot be used: {error}.") from error

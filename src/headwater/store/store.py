@@ -81,7 +81,7 @@ class Store:
             }
             versions = {table: commit.result() for table, commit in commits.items()}
             now = datetime.now(UTC).isoformat(timespec="seconds")
-            self.catalogue.publish(Publication(name, fingerprint, now, details, versions))
+            self.catalogue.publish(Publication(name, "dataset", fingerprint, now, details, versions))
             # The log's folder is the one name that is not a file of the table.
             littered = [t for t in tables if len(self.folder(name, t).names()) > len(tables[t].files) + 1]
             list(threads.map(lambda table: self.table(name, table).vacuum(versions[table]), littered))

@@ -1,0 +1,7 @@
+"""The part of `Workspace` for validating and publishing linked data."""
+
+from headwater.api.base import WorkspaceBase
+
+
+class WithLinkedData(WorkspaceBase):
+    pass

@@ -1,0 +1,1 @@
+"""The `harvest` and `sparql` commands."""

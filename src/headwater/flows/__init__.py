@@ -1,0 +1,1 @@
+"""Flows: YAML to a graph of stages, and the runner."""

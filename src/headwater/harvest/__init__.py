@@ -1,0 +1,1 @@
+"""Harvesting streams of JSON-LD documents into the graph."""
