@@ -4,6 +4,7 @@ from datetime import date
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from headwater.model.dataset import Dataset, Field, sql_name
@@ -23,12 +24,22 @@ _MARKS = (SETTINGS_FILE, "specification", "datasets")
 RESERVED = ("fact", "issue", "resource")
 
 
+class ConnectionSettings(Settings, frozen=True):
+    url: str = ""
+    url_env: str = ""
+    password_env: str = ""
+    schema: str = ""
+    # Known only so that it can be refused with a remedy.
+    password: str = ""
+
+
 class WorkspaceSettings(Settings, frozen=True):
     profile: str | None = None
     # URLs, or paths from the workspace.
     catalogue: str = ".headwater/catalogue.sqlite3"
     tables: str = ".headwater/tables"
     cache: str = ".headwater/cache"
+    connections: dict[str, ConnectionSettings] = msgspec.field(default_factory=dict)
 
 
 class WorkspaceFolder:
