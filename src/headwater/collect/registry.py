@@ -10,7 +10,7 @@ from headwater.model.errors import suggest
 from headwater.model.resource import Endpoint
 
 GROUP = "headwater.plugins"
-BUILT_IN = ("arcgis", "wfs", "ogcapi", "sparql")
+BUILT_IN = ("arcgis", "wfs", "ogcapi", "sparql", "container")
 # As an endpoint's plugin, this fetches the URL as it stands, even if some plugin recognises it.
 PLAIN = "http"
 OWN = ("", PLAIN, *BUILT_IN)
