@@ -1,1 +1,110 @@
 """The `validate` and `bulk` commands."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from click import argument, option, pass_obj
+
+from headwater.cli.app import PATH, app, word_format
+from headwater.cli.terminal import counted, harmless, say, shortened
+
+if TYPE_CHECKING:
+    from headwater.linked.documents import Checked
+
+# Each takes about 40 MB.
+_MOST_JOBS = 8
+_jobs = option(
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    default=lambda: min(_cores(), _MOST_JOBS),
+    help=f"How many processes validate; by default one a core, up to {_MOST_JOBS}.",
+)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _pairs(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if any("=" not in each for each in given):
+        raise click.BadParameter("write it as URL=FILE.")
+    return {url: file for url, _, file in (each.rpartition("=") for each in given)}
+
+
+def _failures(where: str, checked: "Checked") -> str:
+    lines = [f"{where}: {shortened(checked.id or 'no @id', 200)}"]
+    for failure in checked.failures:
+        severity = "" if failure.severity == "Violation" else f", {failure.severity.lower()}"
+        lines.append(f"  {shortened(str(failure), 1000)} ({failure.constraint}{severity})")
+        if failure.note:
+            lines.append(f"    {shortened(failure.note, 1000)}")
+    return harmless("\n".join(lines))
+
+
+@app.command()
+@argument("file")
+@option(
+    "--shapes", type=PATH, multiple=True, metavar="TTL", help="A Turtle file of shapes, or a folder of them."
+)
+@option(
+    "--context",
+    "contexts",
+    multiple=True,
+    metavar="URL=FILE",
+    callback=_pairs,
+    help="A remote context's copy.",
+)
+@option(
+    "--geoconnex/--no-geoconnex",
+    default=None,
+    help="Ask for a Place or Dataset and a unique, absolute @id. On if the shapes are for both those types.",
+)
+@option("--strict", is_flag=True, help="Exit with 1 if any document is invalid.")
+@_jobs
+@word_format
+@pass_obj
+def validate(
+    root: Path,
+    file: str,
+    shapes: tuple[Path, ...],
+    contexts: dict[str, str],
+    geoconnex: bool | None,
+    strict: bool,
+    jobs: int,
+    form: str,
+) -> None:
+    """Check JSON-LD documents, one a line, against SHACL shapes.
+
+    The shapes are those of --shapes, or else the workspace's shapes/*.ttl, or else Geoconnex's. FILE may be
+    gzipped, or - for standard input.
+    """
+    import msgspec
+
+    from headwater.api.validate import validate
+
+    if not root.is_dir():
+        raise click.UsageError(f"There is no folder {root}.")
+    started, total, invalid = time.perf_counter(), 0, 0
+    encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
+    for checked in validate(
+        file, shapes=shapes, contexts=contexts, geoconnex=geoconnex, folder=root, jobs=jobs
+    ):
+        total += 1
+        invalid += not checked.valid
+        if form == "json":
+            write(encode(checked) + b"\n")
+        elif not checked.valid:
+            write(f"{_failures(f'line {checked.line}', checked)}\n".encode())
+    sys.stdout.flush()
+    tally = f"{total - invalid:,} valid, {invalid:,} invalid"
+    say(
+        f"{counted(total, 'document')}: {tally} ({time.perf_counter() - started:.1f} s).",
+        "yellow" if invalid else "green",
+    )
+    if strict and invalid:
+        sys.exit(1)

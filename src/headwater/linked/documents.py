@@ -8,80 +8,48 @@
 The shapes are compiled once in each process.
 """
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
+from functools import lru_cache
 from hashlib import blake2b
-from pathlib import Path
-from typing import IO, NamedTuple
+from urllib.parse import quote
 
 import msgspec
-import pyoxigraph
 
-from headwater.model.settings import fingerprint
+from headwater.linked.contexts import Contexts, Json
+from headwater.linked.explain import explain
+from headwater.linked.failure import Failure, RefusedError
+from headwater.linked.jsonld import Parser, not_absolute
+from headwater.linked.lines import LINE_BYTES, Line, read_lines
+from headwater.linked.rules import MAIN_TYPES, Rules, compiled, load_rules
+from headwater.linked.terms import SCHEMA, TYPE, Graph, Term, is_absolute
+from headwater.model.limits import MIB
 
-LINE_BYTES = 32 * 2**20
+__all__ = [
+    "LINE_BYTES",
+    "NODE_PREFIX",
+    "Checked",
+    "Failure",
+    "Line",
+    "Rules",
+    "UniqueIds",
+    "check_line",
+    "check_lines",
+    "load_rules",
+    "read_lines",
+]
+
 # Blank nodes become IRIs that start so: Oxigraph's loaders rename real ones, which then cannot be found.
 NODE_PREFIX = "urn:headwater:node:"
 
 
-class Rules(msgspec.Struct, frozen=True):
-    shapes: tuple[tuple[str, str], ...] = ()
-    contexts: tuple[tuple[str, str], ...] = ()
-    geoconnex: bool = True
-
-    @property
-    def fingerprint(self) -> str:
-        """Changes whenever a line's verdict or triples could."""
-        return fingerprint(self)
-
-
-def load_rules(root: Path | None = None, shapes: Path | None = None, geoconnex: bool | None = None) -> Rules:
-    """The shapes in `shapes`, or else in the folder `root`'s shapes/*.ttl, or else Geoconnex's.
-
-    By default the Geoconnex rules apply if the shapes are for Places and Datasets.
-    """
-    return Rules()
-
-
-class Line(NamedTuple):
-    number: int
-    # Without its line ending. None if it is longer than LINE_BYTES.
-    text: bytes | None
-
-
-class Failure(msgspec.Struct, frozen=True):
-    # A SHACL constraint (minCount, datatype, ...) or one of: length, json, json-ld, context, id, unique, type.
-    constraint: str
-    # The innermost cause, in plain words. str(failure) puts the path in front.
-    message: str
-    path: str = ""
-    value: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.message}" if self.path else self.message
-
-
-class Checked(msgspec.Struct, frozen=True):
+class Checked(msgspec.Struct, frozen=True, omit_defaults=True):
     line: int
     valid: bool
     # The string under the top-level key `@id`. A valid document lacks one only without the Geoconnex rules.
     id: str | None
-    failures: tuple[Failure, ...] = ()
+    failures: tuple[Failure, ...]
     # N-Triples, each line ending in " .\n", with no repeats; only when asked for, and only if valid.
     triples: bytes = b""
-
-
-def read_lines(stream: IO[bytes]) -> Iterator[Line]:
-    """The lines that are not blank, numbered from 1."""
-    number = 0
-    while text := stream.readline(LINE_BYTES + 2):
-        number += 1
-        if len(body := text.rstrip(b"\r\n")) > LINE_BYTES:
-            while text and not text.endswith(b"\n"):
-                text = stream.readline(2**20)
-            yield Line(number, None)
-        elif body and not body.isspace():
-            yield Line(number, body)
 
 
 def check_line(rules: Rules, line: Line, *, triples: bool = False, scope: str = "") -> Checked:
@@ -89,39 +57,112 @@ def check_line(rules: Rules, line: Line, *, triples: bool = False, scope: str = 
 
     Blank nodes are named by `scope` and the line's bytes, so the same line always gives the same triples.
     """
-    if line.text is None:
-        return Checked(line.number, False, None, (Failure("length", "The line is longer than 32 MiB."),))
-    try:
-        name = msgspec.json.decode(line.text, type=dict).get("@id")
-        parsed = pyoxigraph.parse(line.text, pyoxigraph.RdfFormat.JSON_LD)
-        text = pyoxigraph.serialize(parsed, format=pyoxigraph.RdfFormat.N_TRIPLES) or b""
-    except (ValueError, SyntaxError) as error:
-        return Checked(line.number, False, None, (Failure("json", str(error)),))
-    stem = f"<{NODE_PREFIX}{blake2b(scope.encode() + line.text, digest_size=12).hexdigest()}:".encode()
-    names: dict[bytes, bytes] = {}
-    text = re.sub(rb"_:\w+(?= )", lambda m: names.setdefault(m[0], b"%s%d>" % (stem, len(names))), text)
-    return Checked(line.number, True, name, (), text if triples else b"")
+    return _checker(rules).check(line, triples, scope)
 
 
 def check_lines(
     rules: Rules, lines: Iterable[Line], *, triples: bool = False, scope: str = ""
 ) -> list[Checked]:
     """A task for a worker process."""
-    return [check_line(rules, line, triples=triples, scope=scope) for line in lines]
+    check = _checker(rules).check
+    return [check(line, triples, scope) for line in lines]
 
 
 class UniqueIds:
     """The first line to give an `@id` keeps it, valid or not."""
 
     def __init__(self) -> None:
-        self._lines: dict[str, int] = {}
+        self._lines: dict[bytes, int] = {}
 
     def repeat(self, name: str | None, line: int) -> Failure | None:
-        if name is None or (first := self._lines.setdefault(name, line)) == line:
+        if name is None:
             return None
-        return Failure("unique", f"Line {first} has the same @id.", "@id", name)
+        first = self._lines.setdefault(blake2b(name.encode(), digest_size=15).digest(), line)
+        return None if first == line else Failure("unique", f"Line {first} has the same @id.", "@id", name)
 
     def check(self, checked: Checked) -> Checked:
         if failure := self.repeat(checked.id, checked.line):
             return Checked(checked.line, False, checked.id, (*checked.failures, failure))
         return checked
+
+
+class _Checker:
+    def __init__(self, rules: Rules) -> None:
+        self._geoconnex = rules.geoconnex
+        self._parser = Parser(Contexts(dict(rules.contexts)))
+        self._validator = compiled(rules.shapes)
+
+    def check(self, line: Line, triples: bool, scope: str) -> Checked:
+        name = None
+        failures: list[Failure] = []
+        try:
+            if line.text is None:
+                raise RefusedError("length", f"The line is longer than {LINE_BYTES // MIB} MiB.")
+            document = self._decode(line.text)
+            if isinstance(document, dict) and isinstance(document.get("@id"), str):
+                name = document["@id"]
+            if self._geoconnex:
+                failures += _id_failures(name)
+            graph, bad = self._parser.graph(document)
+            if self._geoconnex:
+                failures += _graph_failures(graph, None if failures else name)
+            if results := self._validator.validate(graph):
+                failures += explain(results, graph, f"<{name}>", self._validator.shapes)
+            if triples and not failures:
+                return Checked(line.number, True, name, (), _n_triples(graph, bad, scope, line.text))
+        except RefusedError as refusal:
+            failures += [refusal.failure] if refusal.failure not in failures else []
+        except RecursionError:
+            failures.append(Failure("length", "The document is nested too deeply."))
+        return Checked(line.number, not failures, name, tuple(failures))
+
+    def _decode(self, text: bytes) -> Json:
+        document = self._parser.decode(text)
+        if isinstance(document, dict):
+            return document
+        if self._geoconnex or not isinstance(document, list) or {*map(type, document)} - {dict}:
+            raise RefusedError(
+                "json", "The line is not a JSON object.", "", text[:200].decode(errors="replace")
+            )
+        return document
+
+
+_checker = lru_cache(maxsize=8)(_Checker)
+
+
+def _id_failures(name: str | None) -> list[Failure]:
+    if name is None:
+        return [Failure("id", "The document needs a string under the key @id, at the top.", "@id")]
+    return [] if is_absolute(name) else [Failure("id", not_absolute(name), "@id", name[:200])]
+
+
+def _graph_failures(graph: Graph, name: str | None) -> list[Failure]:
+    failures = []
+    if name and "://" not in name and graph.nodes and f"<{name}>" not in graph.nodes:
+        failures.append(Failure("id", "Write the @id in full, with no prefix.", "@id", name[:200]))
+    kinds = graph.inverse(TYPE)
+    if kinds.keys().isdisjoint(MAIN_TYPES):
+        message = "No node has the type schema:Place or schema:Dataset."
+        if any(kind.startswith("<http://schema.org/") for kind in kinds):
+            message += f" Use {SCHEMA}, not http://schema.org/."
+        failures.append(Failure("type", message, "@type"))
+    return failures
+
+
+def _n_triples(graph: Graph, bad: Collection[Term], scope: str, text: bytes) -> bytes:
+    stem = f"<{NODE_PREFIX}{blake2b(scope.encode() + b' ' + text, digest_size=12).hexdigest()}:"
+    names: dict[Term, Term] = {}
+    for subject, _, value in graph.triples:
+        if subject[0] == "_" and subject not in names:
+            names[subject] = f"{stem}{len(names)}>"
+        if value[0] == "_" and value not in names:
+            names[value] = f"{stem}{len(names)}>"
+    triples = graph.triples
+    if bad:
+        # A type or a key such as "site name" is percent-encoded. A type that is still no IRI says nothing.
+        mended = {term: quote(term[1:-1], safe=":/#") for term in bad}
+        names |= {term: f"<{iri}>" for term, iri in mended.items() if is_absolute(iri)}
+        lost = {term for term in bad if term not in names}
+        triples = {(s, names.get(p, p), o): None for s, p, o in triples if p not in lost and o not in lost}
+    name = names.get
+    return "".join([f"{name(s, s)} {p} {name(o, o)} .\n" for s, p, o in triples]).encode()
