@@ -66,7 +66,7 @@ def test_a_reader_finishes_with_the_version_that_it_began_with(built):
 
 
 def test_old_files_go_once_no_reader_can_want_them(built, monkeypatch):
-    monkeypatch.setattr("headwater.store.table.GRACE_HOURS", 0)
+    monkeypatch.setattr("headwater.store.table.GRACE_SECONDS", 0)
     folder = built.root / ".headwater/tables/places/entity"
     (stray := folder / "left-by-a-killed-run.parquet").write_bytes(b"half")
     os.utime(stray, (0, 0))

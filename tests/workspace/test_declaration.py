@@ -19,7 +19,7 @@ MISTAKES = {
     "field setting": (FIELDS + "  name:\n    requird: true\n", 4, "'required'"),
     "required": (FIELDS + "  name: {required: perhaps}\n", 3, "perhaps"),
     "minimum": (FIELDS + "  seats: {type: integer, minimum: few}\n", 3, "few"),
-    "categories as text": (FIELDS + "  kind: {categories: park}\n", 3, "categories"),
+    "categories as text": (FIELDS + "  kind: {categories: 'park, school'}\n", 3, "categories"),
     "field as a list": (FIELDS + "  kind: [park, pond]\n", 3, "settings"),
     "field name": (FIELDS + "  site name: text\n", 3, "columns: [site name]"),
     "clashing fields": (FIELDS + "  a-b: text\n  a_b: text\n", 4, "'a-b'"),

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from headwater.datasets.plan import Plan
 from headwater.datasets.verdict import HeldBackError, Verdict
 from headwater.model.built import Built, Summary
-from headwater.model.dataset import sql_name
+from headwater.model.dataset import RESERVED, sql_name
 from headwater.model.errors import ConfigError, Place, UsageError, suggest
 from headwater.model.progress import Progress
 from headwater.read import gdal_pool
 from headwater.store.catalogue import Publication
 from headwater.store.store import Store
-from headwater.workspace.folder import RESERVED, WorkspaceFolder
+from headwater.workspace.folder import WorkspaceFolder
 
 
 def details_of(publication: Publication) -> Built:

@@ -17,6 +17,14 @@ QUALITY = "@quality"
 ORGANISATION_ENTITY = "@organisation-entity"
 BOX = ("@min-x", "@min-y", "@max-x", "@max-y")
 
+# In a flow: the arrival that a row came in, and which element of an exploded list it is, as in `2.1`.
+ARRIVAL = "@arrival"
+ITEM = "@item"
+# A flow's fields may have any name but these.
+OWN = (ARRIVAL, LINE, ITEM, *BOX)
+# How users name where a row came from.
+PROVENANCE = ("_resource", "_file", "_line", "_arrived")
+
 
 def raw(field: str) -> str:
     """The cell as it stood in the file. Stored only where it differs from the value."""

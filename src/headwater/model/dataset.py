@@ -22,6 +22,8 @@ DATATYPE_ALIASES = {
 }
 GEOMETRIC = ("multipolygon", "geometry", "point")
 FRACTIONAL = ("decimal", "latitude", "longitude")
+# The names in SQL that no dataset or table may take.
+RESERVED = ("fact", "issue", "resource")
 # Every entry has these, whether or not its dataset lists them.
 ALWAYS = ("prefix", "reference", "organisation", "entry-date")
 # A blank end date says that something has not ended, so it is a fact like any other value.

@@ -23,6 +23,7 @@ _TYPES: dict[Severity, dict[str, str]] = {
         "invalid decimal": "This is not a number.",
         "too small": "The number is below the least that is allowed.",
         "too large": "The number is above the most that is allowed.",
+        "too many digits": "The number has more digits than its column holds; widen the type.",
         "ambiguous number": "The comma may mark decimals or thousands; set decimal-mark.",
         "invalid flag": "This is neither yes nor no.",
         "invalid URI": "This is not a web address such as https://example.org/page.",
@@ -49,6 +50,7 @@ _TYPES: dict[Severity, dict[str, str]] = {
     "warning": {
         "check not run": "A check that could have held the dataset back lacks its input.",
         "missing column": "This field is required, but the file has no column for it.",
+        "absent field": "The flow names this field, but the rows have none of that name.",
         "unexpected cells": "The line has more cells than the header, so its values may be shifted.",
         "undecodable text": "Some bytes are not text in the file's encoding; set encoding.",
         "spreadsheet error": "The cell holds a spreadsheet error in place of a value.",
@@ -63,6 +65,7 @@ _TYPES: dict[Severity, dict[str, str]] = {
     "notice": {
         "unknown entity": "The reference has no entity yet; `headwater assign` gives it one.",
         "entity number out of range": "The entity is outside the dataset's range.",
+        "title line": "This line is above the header, and was left out.",
         "part not read": "The file holds more than the one table that was read.",
     },
     "info": {

@@ -48,7 +48,7 @@ Columns = Mapping[str, ColumnType]
 class StoredTable(Settings, frozen=True):
     """What the catalogue records about a table, or a view over tables."""
 
-    # Each column's type, as `ColumnType` spells it. Those whose names start with `@` are Headwater's own.
+    # Each column's type, as `ColumnType` spells it. `columns.OWN` names Headwater's own.
     columns: dict[str, str]
     key: tuple[str, ...] = ()
     # The SELECT of a view, which has no rows of its own.

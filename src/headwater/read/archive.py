@@ -4,6 +4,8 @@ import gzip
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -21,18 +23,20 @@ _PREFERENCE = (
     {".zip", ".gz"},
 )
 _NOTES = re.compile(r"read.?me|licen[cs]e|metadata|\.(pdf|docx?|html?|md)$", re.IGNORECASE)
+_PLAINLY_NOTES = re.compile(
+    r"(read.?me|licen[cs]e)(\.txt)?|.*\.(pdf|docx?|html?|md|xsd|gfs|shp\.xml)", re.IGNORECASE
+)
+ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+_WITHIN = "//"
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
 def kind_of_zip(path: Path) -> str:
     """`workbook`, `document` or `zip`: office files are zips too."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-            size = sum(member.file_size for member in archive.infolist())
-            office = archive.open("mimetype").read(100) if "mimetype" in names else b""
-    except _DAMAGE as error:
-        raise _damaged(error) from None
+    with _undamaged(), zipfile.ZipFile(path) as archive:
+        names = archive.namelist()
+        size = sum(member.file_size for member in archive.infolist())
+        office = archive.open("mimetype").read(100) if "mimetype" in names else b""
     if b"spreadsheet" in office or any(name.lower().startswith("xl/workbook.") for name in names):
         _check_size(size, limits.WORKBOOK_BYTES)
         return "workbook"
@@ -40,29 +44,86 @@ def kind_of_zip(path: Path) -> str:
 
 
 def unzip(path: Path, folder: Path, reading: Reading) -> Path:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if _is_file(name)]
-            chosen = PurePosixPath(name := _choose(names, reading))
-            reading.member = f"{reading.member}/{name}".lstrip("/")
-            suffixes = (chosen.suffix.lower(), *COMPANIONS.get(chosen.suffix.lower(), ()))
-            wanted = {str(chosen.with_suffix(suffix)).lower() for suffix in suffixes}
-            for member in names:
-                if str(PurePosixPath(member)).lower() in wanted:
-                    _check_size(archive.getinfo(member).file_size, limits.UNPACKED_BYTES)
-                    with archive.open(member) as packed:
-                        _unpack(packed, _target(folder, member))
-    except _DAMAGE as error:
-        raise _damaged(error) from None
-    return _target(folder, name)
+    with Zip(path) as archive:
+        name = _choose(archive.files(), reading)
+        reading.member = f"{reading.member}/{name}".lstrip("/")
+        return archive.extract(name, folder)
+
+
+class Zip(AbstractContextManager["Zip"]):
+    """Opened once for however many members. One in a zip within it is named as in `inner.zip//a.csv`."""
+
+    def __init__(self, file: Path | IO[bytes], depth: int = 1) -> None:
+        if depth > limits.ARCHIVE_DEPTH:
+            raise UnreadableError(f"its archives are nested more than {limits.ARCHIVE_DEPTH} deep")
+        with _undamaged():
+            self._zip, self._depth = zipfile.ZipFile(file), depth
+        self._folded = {str(PurePosixPath(name)).lower(): name for name in self.files()}
+
+    def __exit__(self, *_: object) -> None:
+        self._zip.close()
+
+    def files(self) -> list[str]:
+        return [name for name in self._zip.namelist() if _is_file(name)]
+
+    def members(self) -> dict[str, int]:
+        """The size of each that holds data of its own: not notes, and not a shapefile's companions."""
+        names = self.files()
+        companions = {other for name in names for other in self._with_companions(name)[1:]}
+        found: dict[str, int] = {}
+        for name in sorted(name for name in names if name not in companions):
+            if name.lower().endswith(".zip"):
+                with self._inner(name) as inner:
+                    found |= {name + _WITHIN + own: size for own, size in inner.members().items()}
+            elif not is_note(name):
+                found[name] = self._zip.getinfo(name).file_size
+        return found
+
+    def extract(self, member: str, folder: Path) -> Path:
+        outer, _, within = member.partition(_WITHIN)
+        if within:
+            with self._inner(outer) as inner:
+                return inner.extract(within, folder)
+        with _undamaged():
+            for name in self._with_companions(member):
+                _check_size(self._zip.getinfo(name).file_size, limits.UNPACKED_BYTES)
+                with self._zip.open(name) as packed:
+                    _unpack(packed, _target(folder, name))
+        return _target(folder, member)
+
+    def head(self, member: str, size: int) -> bytes:
+        outer, _, within = member.partition(_WITHIN)
+        if within:
+            with self._inner(outer) as inner:
+                return inner.head(within, size)
+        with _undamaged(), self._zip.open(member) as packed:
+            return packed.read(size)
+
+    def _with_companions(self, name: str) -> list[str]:
+        path = PurePosixPath(name)
+        wanted = (str(path.with_suffix(end)).lower() for end in COMPANIONS.get(path.suffix.lower(), ()))
+        return [name, *filter(None, map(self._folded.get, wanted))]
+
+    @contextmanager
+    def _inner(self, name: str) -> Iterator["Zip"]:
+        _check_size(self._zip.getinfo(name).file_size, limits.UNPACKED_BYTES)
+        with _undamaged(), self._zip.open(name) as packed, Zip(packed, self._depth + 1) as inner:
+            yield inner
+
+
+def is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in ZIP_MAGIC and kind_of_zip(path) == "zip"
+
+
+def is_note(name: str) -> bool:
+    """By its whole name, since a file that is passed over for this is not missed."""
+    return bool(_PLAINLY_NOTES.fullmatch(PurePosixPath(name).name))
 
 
 def gunzip(path: Path, folder: Path, reading: Reading) -> Path:
-    try:
-        with gzip.open(path) as packed:
-            return _unpack(packed, folder / "data")
-    except _DAMAGE as error:
-        raise _damaged(error) from None
+    with _undamaged(), gzip.open(path) as packed:
+        return _unpack(packed, folder / "data")
 
 
 def _target(folder: Path, member: str) -> Path:
@@ -99,5 +160,9 @@ def _check_size(size: int, limit: int) -> None:
         raise UnreadableError(f"it unpacks to more than the limit of {limit / limits.GIB:g} GiB")
 
 
-def _damaged(error: Exception) -> UnreadableError:
-    return UnreadableError(f"it is a damaged, cut-off or locked archive ({error})")
+@contextmanager
+def _undamaged() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise UnreadableError(f"it is a damaged, cut-off or locked archive ({error})") from None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -71,6 +71,13 @@ _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 def open_file(path: Path, reading: Reading) -> Generator[pl.Series, None, None]:
     """The file's lines, in batches. `reading` is complete once the last has been taken."""
+    with unpacked(path, reading) as (form, plain):
+        yield from reader_of(form)(plain, reading)
+
+
+@contextmanager
+def unpacked(path: Path, reading: Reading) -> Iterator[tuple[Format, Path]]:
+    """The file's format, and the file itself or what its archive holds, for the length of reading it."""
     if not path.is_file():
         raise UnreadableError("the file is missing")
     with ExitStack() as cleanup:
@@ -82,17 +89,18 @@ def open_file(path: Path, reading: Reading) -> Generator[pl.Series, None, None]:
                 reading.mime_type = _MIME_TYPES[form]
             if form not in ("zip", "gzip"):
                 reading.named = form not in ("csv", "workbook")
-                yield from _read(cast(Format, form), path, reading)
+                with _watched(form, path, reading):
+                    yield cast(Format, form), path
                 return
             folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="headwater-")))
             path = (archive.unzip if form == "zip" else archive.gunzip)(path, folder, reading)
     raise UnreadableError(f"its archives are nested more than {limits.ARCHIVE_DEPTH} deep")
 
 
-def _read(form: Format, path: Path, reading: Reading) -> Iterator[pl.Series]:
-    reader = _reader(form)
+@contextmanager
+def _watched(form: str, path: Path, reading: Reading) -> Iterator[None]:
     try:
-        yield from reader(path, reading)
+        yield
     except (UnreadableError, OSError, MemoryError):
         raise
     except (Exception, pl.exceptions.PanicException) as error:
@@ -107,7 +115,7 @@ def _read(form: Format, path: Path, reading: Reading) -> Iterator[pl.Series]:
                 reading.notes.append(Note("incomplete layer", "exceededTransferLimit"))
 
 
-def _reader(form: Format) -> Reader:
+def reader_of(form: Format) -> Reader:
     if form not in _READERS:
         return partial(gdal.read, form)
     module, function = _READERS[form]
@@ -121,7 +129,7 @@ def _head(path: Path, size: int) -> bytes:
 
 def _packed_format(path: Path) -> str | None:
     head = _head(path, 32)
-    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+    if head.startswith(archive.ZIP_MAGIC):
         if (kind := archive.kind_of_zip(path)) == "document":
             raise UnreadableError("it is a word-processor or slide document, not a table of data")
         return kind

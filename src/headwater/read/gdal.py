@@ -17,9 +17,9 @@ from headwater.model import limits
 from headwater.model.errors import UnreadableError
 from headwater.model.rules import Format
 from headwater.read import features, gdal_pool, lines
-from headwater.read.delimited import open_text
 from headwater.read.lines import Note, Reading
 from headwater.read.text import encoding_of
+from headwater.read.utf8 import open_text
 
 COMPANIONS = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg"),

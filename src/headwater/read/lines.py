@@ -45,6 +45,8 @@ class Reading:
     # Whether the format itself names the columns, so that the first line is surely the header.
     named: bool = False
     crs: str | None = None
+    # Whether bytes that are not UTF-8 have been replaced.
+    undecodable: bool = False
     # The number of the first line. JSON lines have no header, so theirs is line 0.
     first_line: int = 1
     notes: list[Note] = field(default_factory=list)

@@ -54,6 +54,8 @@ class Dialect(NamedTuple):
     spaced: bool
     # The length of a first line such as `sep=;`, which Excel writes and obeys.
     hint: int
+    # Whether the first records differ in width.
+    ragged: bool
 
 
 def dialect_of(text: str, separator: str | None = None) -> Dialect:
@@ -64,18 +66,18 @@ def dialect_of(text: str, separator: str | None = None) -> Dialect:
     top = "".join(lines[:_SAMPLE_RECORDS])
     choices = separator or (hint[1] if hint else [s for s in SEPARATORS if s in top or s == ","])
 
-    def score(choice: str) -> tuple[int, int]:
+    def score(choice: str) -> tuple[int, int, int]:
         records = csv.reader(lines, delimiter=choice, skipinitialspace=True)
         found = [len(record) for record in islice(filter(None, records), _SAMPLE_RECORDS)]
         widths = Counter(width for width in found if width > 1)
         # A mark in the odd value of a single column separates nothing.
         if found[:1] == [1] and widths.total() < max(2, len(found) / 4):
-            return 0, 1
+            return 0, 1, 1
         count, width = max(((count, width) for width, count in widths.items()), default=(0, 1))
-        return widths.total() + count, width
+        return widths.total() + count, width, len(widths)
 
     scores = {choice: score(choice) for choice in choices}
     best = max(scores, key=scores.__getitem__)
-    width = scores[best][1]
+    _, width, kinds = scores[best]
     first = next((line for line in lines if line.count(best) >= width - 1), "")
-    return Dialect(best, width, width > 1 and first.count(best + " ") == first.count(best), start)
+    return Dialect(best, width, width > 1 and first.count(best + " ") == first.count(best), start, kinds > 1)

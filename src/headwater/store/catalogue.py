@@ -25,6 +25,28 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             version BIGINT NOT NULL,
             PRIMARY KEY (publication, name)
         )""",
+        """CREATE TABLE arrival (
+            id INTEGER PRIMARY KEY,
+            owner TEXT NOT NULL,
+            origin TEXT NOT NULL,
+            resource TEXT NOT NULL,
+            file TEXT NOT NULL,
+            member TEXT NOT NULL,
+            arrived_at TEXT NOT NULL
+        )""",
+        "CREATE INDEX arrival_resource ON arrival (resource)",
+        """CREATE TABLE mark (
+            flow TEXT NOT NULL,
+            subject TEXT NOT NULL,
+            name TEXT NOT NULL,
+            value TEXT NOT NULL,
+            PRIMARY KEY (flow, subject, name)
+        )""",
+        """CREATE TABLE run (
+            id INTEGER PRIMARY KEY,
+            flow TEXT NOT NULL,
+            details TEXT NOT NULL
+        )""",
     ),
 )
 _BUSY_SECONDS = 60
@@ -52,14 +74,20 @@ class Catalogue:
 
     def publications(self, kind: Kind | None = "dataset") -> dict[str, Publication]:
         """Those of one kind, or of all, as they stood at one moment."""
+        return self._publications("kind = coalesce(?, kind)", kind)
+
+    def publication(self, name: str) -> Publication | None:
+        return self._publications("p.name = ?", name).get(name)
+
+    def _publications(self, condition: str, value: str | None) -> dict[str, Publication]:
+        found: dict[str, Publication] = {}
+        joined = "publication AS p LEFT JOIN table_version AS v ON v.publication = p.name"
         with self.reading() as db:
-            rows = db.execute(
-                "SELECT * FROM publication WHERE kind = coalesce(?, kind) ORDER BY name", [kind]
-            )
-            found = {row[0]: Publication._make((*row, {})) for row in rows}
-            for publication, name, version in db.execute("SELECT * FROM table_version"):
-                if publication in found:
-                    found[publication].versions[name] = version
+            sql = f"SELECT p.*, v.name, version FROM {joined} WHERE {condition} ORDER BY p.name"
+            for *row, table, version in db.execute(sql, [value]):
+                publication = found.setdefault(row[0], Publication._make((*row, {})))
+                if table is not None:
+                    publication.versions[table] = version
         return found
 
     def publish(self, *publications: Publication) -> None:

@@ -1,7 +1,9 @@
 """A folder addressed by URL. Tasks reach storage only through this, so it can be anywhere."""
 
 import os
+import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -53,6 +55,22 @@ class Folder(NamedTuple):
         import polars as pl
 
         return pl.scan_parquet([self.path / name for name in names], glob=False, hive_partitioning=False)
+
+    def sync(self, name: str) -> None:
+        """Makes sure that a file that a library wrote is on the disk."""
+        with (self.path / name).open("rb+") as file:
+            os.fsync(file.fileno())
+
+    def touch(self, names: Iterable[str]) -> None:
+        for name in names:
+            with suppress(FileNotFoundError):
+                os.utime(self.path / name)
+
+    def older_than(self, seconds: float) -> set[str]:
+        """The names of the files that have not been written or touched for that long."""
+        limit = time.time() - seconds
+        with os.scandir(self.path) as entries:
+            return {entry.name for entry in entries if entry.stat().st_mtime <= limit}
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:

@@ -33,6 +33,7 @@ class Store:
         self._catalogue_path = _located(workspace, "catalogue", "sqlite:///").path
         self.catalogue = Catalogue(self._catalogue_path)
         self._tables = _located(workspace, "tables", "file://")
+        self.resources = _located(workspace, "resources", "file://")
         self.cache = _located(workspace, "cache", "file://")
 
     def folder(self, publication: str, table: str) -> Folder:

@@ -74,18 +74,28 @@ def union(groups: pl.Series, habits: Geometries) -> pl.Series:
     return to_wkt(shapes, habits)
 
 
+def bounds(clean: pl.Series) -> crs.Floats:
+    return _boxed(clean)[0]
+
+
 def locate(clean: pl.Series, habits: Geometries) -> tuple[crs.Floats, pl.Series]:
     """The bounding box and the centroid of each clean geometry."""
-    # A point is its own box and centroid, and a million of them are dear to make as shapes.
-    is_point = clean.str.starts_with("POINT").fill_null(False)
-    numbers = clean.set(~is_point, None).str.strip_chars("POINTZM ()").str.split_exact(" ", 1).struct.unnest()
-    box = np.tile(numbers.cast(pl.Float64).to_numpy(), 2)
-    others = (~is_point & clean.is_not_null()).arg_true()
-    shapes = parse(clean.gather(others))
-    box[others.to_numpy()] = shapely.bounds(shapes)
+    box, others, shapes = _boxed(clean)
     centres = shapely.centroid(shapes)
     x, y = (_degrees(axis, habits) for axis in (shapely.get_x(centres), shapely.get_y(centres)))
     return box, clean.clone().scatter(others, "POINT (" + x + " " + y + ")")
+
+
+def _boxed(clean: pl.Series) -> tuple[crs.Floats, pl.Series, Shapes]:
+    """Each bounding box, and the rows and shapes of those that are not points."""
+    # A point is its own box and centroid, and a million of them are dear to make as shapes.
+    is_point = clean.str.starts_with("POINT").fill_null(False)
+    numbers = clean.set(~is_point, None).str.strip_chars("POINTZM ()").str.split_exact(" ", 1).struct.unnest()
+    box = np.tile(numbers.cast(pl.Float64, strict=False).to_numpy(), 2)
+    others = (~is_point & clean.is_not_null()).arg_true()
+    shapes = parse(clean.gather(others))
+    box[others.to_numpy()] = shapely.bounds(shapes)
+    return box, others, shapes
 
 
 def parse(text: pl.Series) -> Shapes:

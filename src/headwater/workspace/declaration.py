@@ -1,29 +1,20 @@
 """A dataset declared in one YAML file, `datasets/<name>.yaml`."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
 
-import msgspec
 from msgspec.structs import replace
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from headwater.model.dataset import ALWAYS, Dataset, Field, sql_name
-from headwater.model.errors import ConfigError, Place, suggest
+from headwater.model.errors import ConfigError, Place
 from headwater.model.profile import DateOrder, DecimalMark, Flags, Pair, Profile
 from headwater.model.settings import Settings
-from headwater.read.text import encoding_of
+from headwater.workspace import yaml
 from headwater.workspace.checks import NAME, checked_bounds, checked_crs, checked_encoding
 from headwater.workspace.profile import load_profile
 from headwater.workspace.specification import datatype_named
 
-S = TypeVar("S", bound=Settings)
-
-_NULL = "tag:yaml.org,2002:null"
 _DEGREES = {"latitude": 90, "longitude": 180}
 _GIVEN_BY_HEADWATER = ("entity", "prefix")
 
@@ -62,80 +53,17 @@ class Declaration(Settings, frozen=True):
     no_words: tuple[str, ...] = ()
 
 
-class _Node:
-    """A YAML mapping whose values stay as they were written, so that the category 01 is not 1."""
-
-    def __init__(self, file: str, node: Node | None, line: int) -> None:
-        if not isinstance(node, MappingNode):
-            remedy = "Write one `name: value` a line, as in docs/datasets.md."
-            raise ConfigError(Place(file, line), "settings were expected here", remedy)
-        self.file, self.line = file, line
-        self.items: dict[str, tuple[Node, Place]] = {}
-        for key, value in node.value:
-            name, place = str(key.value), Place(file, key.start_mark.line + 1)
-            if name in self.items:
-                raise ConfigError(place, f"'{name}' is a duplicate", "Delete one of them.")
-            self.items[name] = value, place
-
-    def _item(self, setting: str) -> tuple[Node | None, Place]:
-        found = (item for written, item in self.items.items() if _setting(written) == setting)
-        return next(found, (None, Place(self.file, self.line)))
-
-    def place(self, setting: str) -> Place:
-        return self._item(setting)[1]
-
-    def child(self, setting: str) -> "_Node":
-        node, place = self._item(setting)
-        return _Node(self.file, node, place.line or self.line)
-
-    def convert(self, model: type[S], *others: str) -> S:
-        """One setting at a time, so that a mistake is reported on its own line. `others` are left alone."""
-        settings = {setting.encode_name: setting for setting in msgspec.structs.fields(model)}
-        values = {}
-        for written, (node, place) in self.items.items():
-            if (key := _setting(written)) in others:
-                continue
-            if key not in settings:
-                raise ConfigError(
-                    place, f"there is no setting '{written}'", suggest(key, [*settings, *others])
-                )
-            if node.tag != _NULL:
-                values[settings[key].name] = _value(_written(node), settings[key].type, key, place)
-        return model(**values)
-
-
-def _setting(written: str) -> str:
-    return re.sub(r"[\s_]+", "-", written.lower())
-
-
-def _written(node: Node, depth: int = 0) -> Any:
-    if isinstance(node, SequenceNode) and not depth:
-        return [_written(item, depth + 1) for item in node.value]
-    return node.value if isinstance(node, ScalarNode) else {}
-
-
-def _value(value: Any, kind: Any, key: str, place: Place) -> Any:
-    if isinstance(value, str) and (kind is bool or key == "date-order"):
-        value = {"yes": "true", "no": "false"}.get(value.lower(), _setting(value))
-    try:
-        return msgspec.convert(value, kind, strict=False)
-    except msgspec.ValidationError as error:
-        choices = {"date-order": "day-first or month-first", "decimal-mark": '"." or ","'}.get(key)
-        remedy = f"Use {choices}." if choices else "docs/datasets.md has an example."
-        raise ConfigError(place, f"{key} cannot be {value!r} ({error})", remedy) from None
-
-
 def _check_order(least: float | None, most: float | None, place: Place) -> None:
     if least is not None and most is not None and least > most:
         raise ConfigError(place, f"the least ({least:g}) is above the most ({most:g})", "Exchange them.")
 
 
 def load_dataset(root: Path, path: Path, default: Callable[[], Profile]) -> Dataset:
-    top = _parse(path, path.relative_to(root).as_posix())
+    top = yaml.load(path, path.relative_to(root).as_posix(), "docs/datasets.md")
     if not NAME.fullmatch(path.stem):
         raise ConfigError(Place(top.file), "this cannot name a dataset", "Use letters, digits and hyphens.")
     declared = top.convert(Declaration, "fields")
-    if "fields" not in map(_setting, top.items):
+    if "fields" not in top:
         raise ConfigError(top.place("fields"), "`fields` is missing", "docs/datasets.md has an example.")
     if declared.entities:
         _check_order(*declared.entities, top.place("entities"))
@@ -169,29 +97,15 @@ def load_dataset(root: Path, path: Path, default: Callable[[], Profile]) -> Data
     )
 
 
-def _parse(path: Path, shown: str) -> _Node:
-    data = path.read_bytes()
-    text = unicodedata.normalize("NFC", data.decode(encoding_of(data, Profile().encodings), "replace"))
-    try:
-        return _Node(shown, YAML().compose(text), 1)
-    except (YAMLError, RecursionError) as error:
-        marked = isinstance(error, MarkedYAMLError) and error.problem_mark
-        place = Place(shown, marked.line + 1 if marked else None)
-        problem = f"this is not valid YAML ({getattr(error, 'problem', None) or error})"
-        raise ConfigError(
-            place, problem, "Check the indentation, and quote text that holds a colon."
-        ) from None
-
-
-def _fields(node: _Node, profile: Profile) -> tuple[dict[str, Field], list[Pair]]:
+def _fields(node: yaml.Mapping, profile: Profile) -> tuple[dict[str, Field], list[Pair]]:
     fields: dict[str, Field] = {}
     pairs = []
     for name, (value, place) in node.items.items():
         _check_name(name, fields, place)
-        if isinstance(value, ScalarNode):
-            declared, typed_at = FieldDeclaration(value.value or "text"), place
+        if not isinstance(value, yaml.Mapping | list):
+            declared, typed_at = FieldDeclaration(value or "text"), place
         else:
-            child = _Node(node.file, value, place.line or node.line)
+            child = node.below(name)
             declared, typed_at = child.convert(FieldDeclaration), child.place("type")
         _check_order(declared.minimum, declared.maximum, place)
         fields[name] = Field(
@@ -244,7 +158,7 @@ def _check_name(name: str, fields: dict[str, Field], place: Place) -> None:
         raise ConfigError(place, f"the field '{name}' would clash with '{twin}'", remedy)
 
 
-def _profile(profile: Profile, declared: Declaration, node: _Node) -> Profile:
+def _profile(profile: Profile, declared: Declaration, node: yaml.Mapping) -> Profile:
     """The named profile, with the file's own settings over it."""
     geometry, dates, flags = profile.geometry, profile.dates, profile.flags
     if declared.crs is not None:

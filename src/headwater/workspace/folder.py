@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from headwater.model.dataset import Dataset, Field, sql_name
+from headwater.model.dataset import RESERVED, Dataset, Field, sql_name
 from headwater.model.errors import ConfigError, Place, UsageError, suggest
 from headwater.model.profile import Profile
 from headwater.model.resource import Organisation, Resource
@@ -21,7 +21,6 @@ from headwater.workspace.toml import TomlFile
 
 SETTINGS_FILE = "headwater.toml"
 _MARKS = (SETTINGS_FILE, "specification", "datasets")
-RESERVED = ("fact", "issue", "resource")
 
 
 class ConnectionSettings(Settings, frozen=True):
@@ -38,6 +37,7 @@ class WorkspaceSettings(Settings, frozen=True):
     # URLs, or paths from the workspace.
     catalogue: str = ".headwater/catalogue.sqlite3"
     tables: str = ".headwater/tables"
+    resources: str = ".headwater/resources"
     cache: str = ".headwater/cache"
     connections: dict[str, ConnectionSettings] = msgspec.field(default_factory=dict)
 

@@ -1,0 +1,84 @@
+"""A text file in any encoding, as blocks of whole lines in UTF-8."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+
+from headwater.model import limits
+from headwater.model.errors import UnreadableError
+from headwater.read.lines import Reading
+from headwater.read.text import encoding_of, telling_sample
+
+_LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)|.+", re.DOTALL)
+
+
+def open_text(path: Path, reading: Reading, declared: str | None = None) -> TextIO:
+    return path.open(encoding=_encoding(path, reading, declared), errors="replace", newline="")
+
+
+def _encoding(path: Path, reading: Reading, declared: str | None = None) -> str:
+    return reading.convert.encoding or declared or encoding_of(telling_sample(path), reading.encodings)
+
+
+class Blocks(Iterator[bytes]):
+    """Each is of about `size` bytes, or else of one long line."""
+
+    def __init__(self, path: Path, reading: Reading, size: int) -> None:
+        self._blocks = _blocks(_pieces(path, _encoding(path, reading), size), reading)
+        self._held, self._taken = b"", 0
+
+    def __next__(self) -> bytes:
+        rest, self._held = self._held[self._taken :], b""
+        return rest or next(self._blocks)
+
+    def lines(self) -> Iterator[bytes]:
+        """Line by line for a while. The next block starts where this is left."""
+        while block := next(self, b""):
+            self._held = block
+            for line in _LINE.finditer(block):
+                self._taken = line.end()
+                yield line[0]
+
+
+def _blocks(pieces: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
+    rest = b""
+    for number, piece in enumerate(pieces):
+        data = rest + (piece if number else piece.removeprefix(codecs.BOM_UTF8))
+        # A last carriage return may be half of a line's end.
+        end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+        if len(rest := data[end:]) > limits.RECORD_BYTES:
+            raise UnreadableError(f"a record is longer than {limits.RECORD_BYTES // limits.MIB} MiB")
+        if end:
+            yield _mended(data[:end], reading)
+    if rest:
+        yield _mended(rest, reading)
+
+
+def whole(path: Path, reading: Reading) -> bytes:
+    pieces = _pieces(path, _encoding(path, reading), path.stat().st_size)
+    return _mended(b"".join(pieces).removeprefix(codecs.BOM_UTF8), reading)
+
+
+def _pieces(path: Path, encoding: str, size: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        pieces = iter(partial(file.read, max(size, len(codecs.BOM_UTF8))), b"")
+        if codecs.lookup(encoding).name.startswith("utf-8"):
+            yield from pieces
+        else:
+            yield from map(str.encode, codecs.iterdecode(pieces, encoding, "replace"))
+
+
+def _mended(data: bytes, reading: Reading) -> bytes:
+    """Arrow can tell that there is nothing to mend ten times as fast as Python can decode."""
+    offsets = pa.array([0, len(data)], pa.int64()).buffers()[1]
+    try:
+        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
+    except pa.ArrowInvalid:
+        reading.undecodable = True
+        return data.decode(errors="replace").encode()
+    return data

@@ -1,0 +1,85 @@
+"""What each run of a flow has done, and how far each flow has come. This is part of the store's format."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+
+from headwater.store.catalogue import Catalogue
+
+Status = Literal["running", "waiting", "done", "stopped", "failed"]
+
+
+class Counts(msgspec.Struct):
+    """Of one stage, or of a whole flow, where `rows_in + added = written + trashed + rejected`."""
+
+    rows_in: int = 0
+    rows_out: int = 0
+    # Rows that came of sending one down several lanes, or of exploding it.
+    added: int = 0
+    written: int = 0
+    trashed: int = 0
+    rejected: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*map(int.__add__, msgspec.structs.astuple(self), msgspec.structs.astuple(other)))
+
+
+class Run(msgspec.Struct):
+    flow: str
+    started_at: str
+    # Without secrets.
+    parameters: dict[str, str] = {}
+    id: int | None = None
+    status: Status = "running"
+    seconds: float = 0
+    # Why it failed or is waiting, or else the last error that it carried on from.
+    error: str = ""
+    errors: int = 0
+    commits: int = 0
+    total: Counts = msgspec.field(default_factory=Counts)
+    stages: dict[str, Counts] = {}
+    # Rows a second into each stage, lately.
+    rates: dict[str, float] = {}
+    # The number of issues of each type, and an example.
+    issues: dict[str, tuple[int, str]] = {}
+    # Seconds from the start and rows in by then, thinned as the run goes on.
+    samples: list[tuple[float, int]] = []
+
+
+class Runs:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+
+    def save(self, run: Run) -> None:
+        upsert = "INSERT INTO run VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET details = excluded.details"
+        with self._catalogue.writing() as db:
+            values = [run.id, run.flow, msgspec.json.encode(run).decode()]
+            [(run.id,)] = db.execute(f"{upsert} RETURNING id", values).fetchall()
+
+    def all(self) -> list[Run]:
+        return self._runs("")
+
+    def latest(self) -> dict[str, Run]:
+        return {run.flow: run for run in self._runs("WHERE id IN (SELECT max(id) FROM run GROUP BY flow)")}
+
+    def _runs(self, condition: str) -> list[Run]:
+        with self._catalogue.reading() as db:
+            rows = db.execute(f"SELECT id, details FROM run {condition} ORDER BY id").fetchall()
+        return [msgspec.structs.replace(msgspec.json.decode(text, type=Run), id=id_) for id_, text in rows]
+
+    def marks(self, flow: str, subject: str) -> dict[str, str]:
+        with self._catalogue.reading() as db:
+            return dict(
+                db.execute("SELECT name, value FROM mark WHERE (flow, subject) = (?, ?)", [flow, subject])
+            )
+
+    def mark(self, flow: str, subject: str, marks: Mapping[str, str]) -> None:
+        upsert = "ON CONFLICT (flow, subject, name) DO UPDATE SET value = excluded.value"
+        with self._catalogue.writing() as db:
+            rows = [(flow, subject, *mark) for mark in marks.items()]
+            db.executemany(f"INSERT INTO mark VALUES (?, ?, ?, ?) {upsert}", rows)
+
+    def unmark(self, subject: str) -> None:
+        with self._catalogue.writing() as db:
+            db.execute("DELETE FROM mark WHERE subject = ?", [subject])
