@@ -38,12 +38,13 @@ PLACE = {
     "subjectOf": DATASET,
 }
 KEYS = """name description url email identifier keywords license isAccessibleForFree provider publisher about
-    subjectOf sameAs distribution contentUrl encodingFormat variableMeasured measurementMethod propertyID unitText
-    unitCode measurementTechnique temporalCoverage gsp:hasGeometry gsp:asWKT hyf:HydroLocationType creator
-    hyf:containingCatchment http://purl.org/dc/terms/accrualPeriodicity http://purl.org/dc/terms/conformsTo
-    http://qudt.org/schema/qudt/hasQuantityKind ignored""".split()  # noqa: SIM905
-TYPES = """Place Dataset Person Organization GovernmentOrganization ResearchOrganization DataDownload publisher
-    Thing""".split()  # noqa: SIM905
+    subjectOf sameAs distribution contentUrl encodingFormat variableMeasured measurementMethod propertyID
+    unitText unitCode measurementTechnique temporalCoverage gsp:hasGeometry gsp:asWKT hyf:HydroLocationType
+    creator hyf:containingCatchment http://purl.org/dc/terms/accrualPeriodicity
+    http://purl.org/dc/terms/conformsTo http://qudt.org/schema/qudt/hasQuantityKind
+    ignored""".split()  # noqa: SIM905
+TYPES = """Place Dataset Person Organization GovernmentOrganization ResearchOrganization DataDownload
+    publisher Thing""".split()  # noqa: SIM905
 VALUES = [
     *("text", "", "../2020-01-01", 5, 25.0, 2.5, True, None, [], {}, ["a", 1], [["a"], "b"], AGENT, DATASET),
     {"@value": "text", "@language": "en"},
@@ -178,7 +179,7 @@ def test_the_built_in_shape_agrees_on_periods(theirs, check):
 
 CONSTRAINTS = [
     *(f"sh:datatype xsd:{name}" for name in ("integer", "double", "boolean", "date", "dateTime", "decimal")),
-    *("sh:in (25 2.5e0 'a' ex:a)", "sh:hasValue 25.0e0", "sh:hasValue 25", "sh:pattern '^2.*[05]$'"),
+    *("sh:in (25 2.5e0 'a' ex:a)", "sh:hasValue 25.0e0", "sh:hasValue 25", "sh:pattern '^2.*5(.0)?$'"),
     *("sh:pattern 'A' ; sh:flags 'i'", "sh:minLength 2", "sh:maxLength 3", "sh:languageIn ('en')"),
     *("sh:uniqueLang true", "sh:equals ex:q", "sh:disjoint ex:q", "sh:minCount 2", "sh:maxCount 1"),
     *("sh:class ex:T", "sh:nodeKind sh:BlankNodeOrIRI", "sh:not [ sh:nodeKind sh:Literal ]"),

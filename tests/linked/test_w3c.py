@@ -22,7 +22,7 @@ def read(path):
 def cases(folder):
     for path in sorted(folder.rglob("*.ttl")):
         manifest = read(path)
-        for case in manifest.instances(f"<{TESTS}Validate>"):
+        for case in manifest.instances().get(f"<{TESTS}Validate>", ()):
             (action,), (report,) = (
                 manifest.values(case, f"<{MANIFEST}{key}>") for key in ("action", "result")
             )

@@ -34,6 +34,7 @@ def _number(text: str) -> float | msgspec.Raw:
 
 
 _MARKING, _PLAIN = msgspec.json.Decoder(float_hook=_number), msgspec.json.Decoder()
+_SORTING = msgspec.json.Encoder(order="sorted")
 
 
 class Parser:
@@ -145,17 +146,26 @@ class Parser:
 
 def _parse(document: Json) -> Collection[Triple]:
     """It is encoded afresh, so that of a repeated key only the last counts."""
-    text = msgspec.json.encode(document)
+    text = _SORTING.encode(document)
     long_texts: list[str] = []
     if len(text) > _LONG_TEXT:
-        text = msgspec.json.encode(_set_aside(document, long_texts))
-    quads = pyoxigraph.parse(text, pyoxigraph.RdfFormat.JSON_LD, lenient=True, without_named_graphs=True)
-    triples = spelt(islice(quads, TRIPLES))
-    if next(quads, None) is not None:
-        raise RefusedError("length", f"The document has more than {TRIPLES:,} triples.")
+        text = _SORTING.encode(_set_aside(document, long_texts))
+    try:
+        # This is a quarter quicker. It wants keywords first, as sorting puts them unless they have aliases.
+        triples = _read(text, pyoxigraph.RdfFormat.STREAMING_JSON_LD)
+    except SyntaxError:
+        triples = _read(text, pyoxigraph.RdfFormat.JSON_LD)
     if not long_texts and b"1E-999" not in text:
         return triples
     return {(_restored(s, long_texts), p, _restored(o, long_texts)): None for s, p, o in triples}
+
+
+def _read(text: bytes, profile: pyoxigraph.RdfFormat) -> Collection[Triple]:
+    quads = pyoxigraph.parse(text, profile, lenient=True, without_named_graphs=True)
+    triples = spelt(islice(quads, TRIPLES))
+    if next(quads, None) is not None:
+        raise RefusedError("length", f"The document has more than {TRIPLES:,} triples.")
+    return triples
 
 
 def _set_aside(value: Json, long_texts: list[str]) -> Json:

@@ -36,10 +36,10 @@ class Validator:
 
     def validate(self, graph: Graph) -> list[Result]:
         """The results of SHACL's validation report. The graph conforms if there are none."""
-        run = Run(graph)
+        run, instances = Run(graph), graph.instances()
         failed: dict[tuple[Shape, Term], Sequence[Result]] = {}
         for shape, kind, target in self.targets:
-            for focus in graph.instances(target) if kind == "targetClass" else _focus(graph, kind, target):
+            for focus in instances.get(target, ()) if kind == "targetClass" else _focus(graph, kind, target):
                 if results := run.results(shape, focus):
                     failed[shape, focus] = results
         return [result for results in failed.values() for result in results]

@@ -24,6 +24,7 @@ class Result(NamedTuple):
 
 # From a focus node and its values to what is wrong with them, or to anything false.
 Constraint = Callable[["Run", Term, Sequence[Term]], Sequence[Result] | None]
+_UNDER_WAY: Sequence[Result] = []
 
 
 class Shape:
@@ -74,16 +75,17 @@ class Run:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self._known: dict[tuple[Shape, Term], Sequence[Result] | None] = {}
+        self._known: dict[tuple[Shape, Term], Sequence[Result]] = {}
         self._assumed: set[tuple[Shape, Term]] = set()
 
     def results(self, shape: Shape, node: Term) -> Sequence[Result]:
         key, known = (shape, node), self._known
-        if key in known:
-            if (found := known[key]) is None:
+        found = known.get(key)
+        if found is not None:
+            if found is _UNDER_WAY:
                 self._assumed.add(key)
-            return found or ()
-        known[key] = None
+            return found
+        known[key] = _UNDER_WAY
         found = known[key] = shape.check(self, node)
         if found and key in self._assumed:
             # What passed since then may have leant on it.

@@ -82,11 +82,12 @@ class Graph:
         self.triples = triples
         self.nodes: dict[Term, dict[Term, list[Term]]] = {}
         self._inverses: dict[Term, dict[Term, list[Term]]] = {}
+        self._instances: Mapping[Term, Collection[Term]] | None = None
         nodes = self.nodes
         for subject, predicate, value in triples:
-            if subject not in nodes:
+            if (properties := nodes.get(subject)) is None:
                 nodes[subject] = {predicate: [value]}
-            elif predicate in (properties := nodes[subject]):
+            elif predicate in properties:
                 properties[predicate].append(value)
             else:
                 properties[predicate] = [value]
@@ -105,22 +106,24 @@ class Graph:
                         found.setdefault(value, []).append(subject)
         return found
 
-    def instances(self, kind: Term) -> Sequence[Term]:
-        """The nodes of a class, or of a class that this graph puts under it."""
-        typed = self.inverse(TYPE)
-        if not self.inverse(_SUBCLASS_OF):
-            return typed.get(kind, ())
-        return list({node: None for each in self._under(kind) for node in typed.get(each, ())})
+    def instances(self) -> Mapping[Term, Collection[Term]]:
+        """The nodes of each class, with those of the classes that this graph puts under it."""
+        if self._instances is None:
+            self._instances = typed = self.inverse(TYPE)
+            if self.inverse(_SUBCLASS_OF):
+                inherited: dict[Term, dict[Term, None]] = {}
+                for kind, nodes in typed.items():
+                    for above in self._above([kind]):
+                        inherited.setdefault(above, {}).update(dict.fromkeys(nodes))
+                self._instances = inherited
+        return self._instances
 
     def is_a(self, node: Term, kind: Term) -> bool:
         kinds = self.values(node, TYPE)
-        if kind in kinds:
-            return True
-        return bool(self.inverse(_SUBCLASS_OF)) and any(each in kinds for each in self._under(kind))
+        return kind in kinds or (bool(self.inverse(_SUBCLASS_OF)) and kind in self._above(kinds))
 
-    def _under(self, kind: Term) -> Iterable[Term]:
-        below = self.inverse(_SUBCLASS_OF)
-        return reachable([kind], lambda each: below.get(each, ()))
+    def _above(self, kinds: Iterable[Term]) -> list[Term]:
+        return reachable(kinds, lambda each: self.values(each, _SUBCLASS_OF))
 
 
 def reachable(starts: Iterable[Term], step: Callable[[Term], Iterable[Term]]) -> list[Term]:
