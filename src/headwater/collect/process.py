@@ -22,6 +22,10 @@ _LOOK_SECONDS = 0.1
 _WATCHDOG = 'trap "" HUP INT TERM; read _; "$@"; kill -KILL 0'
 
 
+class LimitError(CollectError):
+    """A program was stopped for taking too much time, memory or disk."""
+
+
 class Limits(NamedTuple):
     seconds: float = 3600
     memory_bytes: int = 2 * GIB
@@ -116,13 +120,13 @@ def _follow(process: "subprocess.Popen[bytes]", output: IO[bytes], log: Log, lim
                 else:
                     pipes.unregister(key.fileobj)
             if output.tell() > limits.output_bytes:
-                raise CollectError(f"it wrote more than the limit of {limits.output_bytes:,} bytes")
+                raise LimitError(f"it wrote more than the limit of {limits.output_bytes:,} bytes")
             if (now := time.monotonic()) > deadline:
-                raise CollectError(f"it timed out after {limits.seconds:g} s")
+                raise LimitError(f"it timed out after {limits.seconds:g} s")
             if limits.memory_bytes and now > next_look:
                 next_look = now + _LOOK_SECONDS
                 if resident_bytes(process.pid) > limits.memory_bytes:
-                    raise CollectError(f"it passed the memory limit of {limits.memory_bytes / MIB:,.0f} MiB")
+                    raise LimitError(f"it passed the memory limit of {limits.memory_bytes / MIB:,.0f} MiB")
 
 
 def resident_bytes(pid: int) -> int:
