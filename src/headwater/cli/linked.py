@@ -1,19 +1,23 @@
 """The `validate` and `bulk` commands."""
 
 import os
+import shlex
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from click import argument, option, pass_obj
 
+import headwater
 from headwater.cli.app import PATH, app, word_format
 from headwater.cli.terminal import counted, harmless, say, shortened
 
 if TYPE_CHECKING:
-    from headwater.linked.documents import Checked
+    from headwater.linked.documents import Failure
+    from headwater.publish.bulk.documents import LeftOut, Published
 
 # Each takes about 40 MB.
 _MOST_JOBS = 8
@@ -24,6 +28,7 @@ _jobs = option(
     default=lambda: min(_cores(), _MOST_JOBS),
     help=f"How many processes validate; by default one a core, up to {_MOST_JOBS}.",
 )
+_skip_invalid = option("--skip-invalid", is_flag=True, help="Do not fail because of rows that are left out.")
 
 
 def _cores() -> int:
@@ -36,9 +41,9 @@ def _pairs(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -
     return {url: file for url, _, file in (each.rpartition("=") for each in given)}
 
 
-def _failures(where: str, checked: "Checked") -> str:
-    lines = [f"{where}: {shortened(checked.id or 'no @id', 200)}"]
-    for failure in checked.failures:
+def _failures(where: str, name: str | None, failures: Sequence["Failure"]) -> str:
+    lines = [f"{where}: {shortened(name or 'no @id', 200)}"]
+    for failure in failures:
         severity = "" if failure.severity == "Violation" else f", {failure.severity.lower()}"
         lines.append(f"  {shortened(str(failure), 1000)} ({failure.constraint}{severity})")
         if failure.note:
@@ -99,7 +104,7 @@ def validate(
         if form == "json":
             write(encode(checked) + b"\n")
         elif not checked.valid:
-            write(f"{_failures(f'line {checked.line}', checked)}\n".encode())
+            write(f"{_failures(f'line {checked.line}', checked.id, checked.failures)}\n".encode())
     sys.stdout.flush()
     tally = f"{total - invalid:,} valid, {invalid:,} invalid"
     say(
@@ -108,3 +113,65 @@ def validate(
     )
     if strict and invalid:
         sys.exit(1)
+
+
+@app.group()
+def bulk() -> None:
+    """Publish tables as a Geoconnex bulk container.
+
+    NAME is a mapping, in bulk/NAME.yaml.
+    """
+    # Arrow's own allocator holds on to 100 MB after a scan.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+
+def _left_out(row: "LeftOut") -> None:
+    say(
+        _failures(f"{row.table}, row {row.row}" if row.row else f"{row.table}, a row", row.id, row.failures),
+        "yellow",
+    )
+
+
+def _tally(published: "Published") -> str:
+    left_out = f", and left out {counted(published.left_out, 'row')}" if published.left_out else ""
+    return counted(published.documents, "document") + left_out
+
+
+@bulk.command("run")
+@argument("name")
+@_skip_invalid
+@option(
+    "--validate/--no-validate", default=True, help="Check each document against the shapes. On by default."
+)
+@_jobs
+@pass_obj
+def bulk_run(root: Path, name: str, skip_invalid: bool, validate: bool, jobs: int) -> None:
+    """Print a mapping's valid documents, one a line."""
+    published = headwater.Workspace(root).bulk_run(
+        name,
+        sys.stdout.buffer,
+        skip_invalid=skip_invalid,
+        validate=validate,
+        jobs=jobs,
+        on_left_out=_left_out,
+    )
+    sys.stdout.flush()
+    say(f"Printed {_tally(published)}.", "green")
+
+
+@bulk.command("package")
+@argument("name")
+@option("--to", type=PATH, metavar="DIR", help="The folder to write, if not the workspace's packages/NAME.")
+@_skip_invalid
+@_jobs
+@pass_obj
+def bulk_package(root: Path, name: str, to: Path | None, skip_invalid: bool, jobs: int) -> None:
+    """Write a Containerfile, its documents, and the entry for Geoconnex's registry."""
+    package = headwater.Workspace(root).bulk_package(
+        name, to, skip_invalid=skip_invalid, jobs=jobs, on_left_out=_left_out
+    )
+    folder, namespace = os.path.relpath(package.path), os.path.relpath(package.namespace)
+    say(f"Packed {_tally(package.published)}. Next, with podman or docker:", "green")
+    say(f"  {shlex.join(['podman', 'build', '-t', package.image, '-f', f'{folder}/Containerfile', folder])}")
+    say(f"  podman push {package.image}")
+    say(f"Then offer {namespace} to Geoconnex's registry, at the same place under namespaces/.")

@@ -71,14 +71,19 @@ def check_lines(
 class UniqueIds:
     """The first line to give an `@id` keeps it, valid or not."""
 
-    def __init__(self) -> None:
+    def __init__(self, unit: str = "Line") -> None:
+        self._unit = unit
         self._lines: dict[bytes, int] = {}
 
     def repeat(self, name: str | None, line: int) -> Failure | None:
         if name is None:
             return None
         first = self._lines.setdefault(blake2b(name.encode(), digest_size=15).digest(), line)
-        return None if first == line else Failure("unique", f"Line {first} has the same @id.", "@id", name)
+        return (
+            None
+            if first == line
+            else Failure("unique", f"{self._unit} {first} has the same @id.", "@id", name)
+        )
 
     def check(self, checked: Checked) -> Checked:
         if failure := self.repeat(checked.id, checked.line):

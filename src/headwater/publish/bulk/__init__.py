@@ -1,0 +1,1 @@
+"""Publishing tables as a Geoconnex bulk container: one JSON-LD document a line."""
