@@ -130,7 +130,7 @@ def _pattern(shape: Shape, given: Parameter) -> Constraint:
     try:
         options = sum({_FLAGS[flag] for flag in flags})
         matches = re.compile(re.escape(pattern) if "q" in flags else pattern, options).search
-    except (re.error, FutureWarning) as error:
+    except re.error as error:
         # Python's patterns lack classes such as \p{Lu}.
         matches = partial(_sparql_regex, pyoxigraph.Store(), pattern, flags)
         if matches("") is None:

@@ -3,7 +3,7 @@
 import msgspec
 
 
-class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
+class Failure(msgspec.Struct, frozen=True):
     # A SHACL constraint (minCount, datatype, ...), or one of those that docs/validating.md adds.
     constraint: str
     # The innermost cause, in plain words.

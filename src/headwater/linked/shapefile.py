@@ -72,11 +72,7 @@ class ShapeGraph(Graph):
             raise ConfigError(
                 Place(file.name, error.lineno), cause, "Shapes are written in Turtle."
             ) from None
-        self.prefixes = (
-            parser.prefixes
-            | {prefix: iri for prefix, iri in self.prefixes.items() if iri not in parser.prefixes.values()}
-            | parser.prefixes
-        )
+        self.prefixes |= parser.prefixes
         return triples
 
     def _refuse_extensions(self) -> None:

@@ -65,13 +65,16 @@ def test_datasets_alone(site):
         + """
 prefixes: {ex: "https://example.org/terms/"}
 datasets:
-  sql: from (values (1, 7, true, 'https://example.org/a?b=c'), (2, 8, null, null)) t(id, n, free, link);
+  sql: |
+    select *, ['a', 'b'] tags
+    from (values (1, 7, true, 'https://example.org/a?b=c'), (2, 8, null, null)) t(id, n, free, link);
   name: {n}
   provider: Survey
   keywords: [water, "{link}", "{{n}}"]
   isAccessibleForFree: {free}
   about: {link}
   distribution: [{contentUrl: {link}, encodingFormat: text/csv}]
+  alternate-name: {tags}
   dcterms:accrualPeriodicity: daily
   ex:count: {n}
   ex:next: {id: "https://example.org/{n}"}
@@ -90,7 +93,7 @@ datasets:
     )
     assert (full["url"], full["distribution"][0]["encodingFormat"]) == ("https://example.org/1", "text/csv")
     assert full["@context"].keys() == {"@vocab", "gsp", "hyf", "dcterms", "ex"}
-    assert bare["keywords"] == ["water", "{n}"]
+    assert (bare["keywords"], bare["alternateName"]) == (["water", "{n}"], ["a", "b"])
     assert not bare.keys() & {"about", "distribution", "isAccessibleForFree"}
 
 

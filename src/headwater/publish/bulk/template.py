@@ -66,9 +66,10 @@ class Template:
         return text.replace({"../..": None, "..": None}) if self.kind == "period" else text
 
     def json(self, rows: pl.DataFrame) -> pl.Series:
-        if self.kind == "typed" and self.texts == ("", ""):
+        if self.kind in ("typed", "text") and self.texts == ("", ""):
             column = rows[self.columns[0]]
-            if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            keeps_type = self.kind == "typed" and (column.dtype.is_numeric() or column.dtype == pl.Boolean)
+            if keeps_type or column.dtype == pl.List(pl.String):
                 return as_json(column).replace("null", None)
         text = self.text(rows if self.columns else rows.head(1))
         encoded = as_json(text).set(text.is_null(), None)
