@@ -145,8 +145,9 @@ def _inspect(engine: list[str], name: str, limits: Limits) -> _Image | None:
     repository = re.sub(r"(:[^/]*)?(@.*)?$", "", name)
     known = [text.partition("@") for text in found.get("RepoDigests") or ()]
     digests = [digest for where, _, digest in known if where.endswith(repository)]
-    chosen = next((d for d in (name.partition("@")[2], found.get("Digest"), *digests) if d in digests), "")
-    return _Image(found["Id"], chosen or f"sha256:{found['Id'].removeprefix('sha256:')}")
+    local = f"sha256:{found['Id'].removeprefix('sha256:')}"
+    digest = found["Digest"] if found.get("Digest") in digests else next(iter(digests), local)
+    return _Image(found["Id"], name.partition("@")[2] or digest)
 
 
 def _ask(command: list[str], limits: Limits) -> str:

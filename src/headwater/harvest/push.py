@@ -91,9 +91,8 @@ class _Database:
             raise UsageError(f"'{masked(url)}' is not an HTTP address, such as https://example.org/ds/data.")
         if {"graph", DEFAULT} & self._url.params.keys():
             raise UsageError("Leave the graph out of the address, and name it with --graph.")
-        auth: list[Auth] = (
-            [Basic(PASSWORD, user)] if user else [Bearer(TOKEN)] if os.environ.get(TOKEN) else []
-        )
+        token = os.environ.get(TOKEN) and not self._url.userinfo
+        auth: list[Auth] = [Basic(PASSWORD, user)] if user else [Bearer(TOKEN)] if token else []
         try:
             self._secrets = Secrets(auth, self._url, lambda *_: "")
         except CollectError as error:
