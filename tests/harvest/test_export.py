@@ -98,9 +98,8 @@ def test_secrets_are_sent_and_never_shown(two, database, monkeypatch):
     monkeypatch.setenv("HEADWATER_GRAPH_PASSWORD", "hunter2")
     monkeypatch.setenv("HEADWATER_GRAPH_TOKEN", "t0ken")
     basic = base64.b64encode(b"me:hunter2").decode()
-    for status, url, user in [
-        (401, database.url, "me"), (307, database.url, ""), (500, database.url.replace("//", "//me:hunter2@"), ""),
-    ]:  # fmt: skip
+    signed = database.url.replace("//", "//me:hunter2@")
+    for status, url, user in [(401, database.url, "me"), (307, database.url, ""), (500, signed, "")]:
         database.status = status
         with pytest.raises(HeadwaterError, match=f"HTTP {status}.*I do not like") as raised:
             two.api.push_graph(url, user=user)

@@ -162,7 +162,7 @@ def test_strict_fails_on_any_bad_line_even_one_seen_before(graph):
     graph.harvest(place(1), place(1))
     before = graph.everything()
     for lines in ([place(1), place(1)], [place(2), b"oops"]):
-        with pytest.raises(HeadwaterError, match="1 of 2 lines failed.\n  line 2: "):
+        with pytest.raises(HeadwaterError, match=r"1 of 2 lines failed\.\n  line 2: "):
             graph.harvest(*lines, strict=True)
     assert graph.everything() == before
 

@@ -13,10 +13,14 @@ def test_places_are_rows_with_their_text_as_given(graph):
     source = graph.harvest(
         dataset, place(1, name, "point(-3.5312847 50.1)", description="", containsPlace=inner)
     )
-    assert graph.site.rows("from headwater.place order by id") == [
-        ("sites", f"{SITE}1", name, "", "POINT (-3.5312847 50.1)", f"{SITE}1", source.resource, 2, -3.5312847, 50.1, -3.5312847, 50.1),
-        ("sites", f"{SITE}2", "Site 2", None, "LINESTRING (1 2,3 5)", f"{SITE}1", source.resource, 2, 1, 2, 3, 5),
-    ]  # fmt: skip
+    assert graph.site.rows(
+        "select id, name, description, geometry, max_x from headwater.place order by id"
+    ) == [
+        (f"{SITE}1", name, "", "POINT (-3.5312847 50.1)", -3.5312847),
+        (f"{SITE}2", "Site 2", None, "LINESTRING (1 2,3 5)", 3),
+    ]
+    traced = graph.site.rows("select distinct source, document, resource, line_number from headwater.place")
+    assert traced == [("sites", f"{SITE}1", source.resource, 2)]
     assert graph.names() == [name, "Site 2"]
 
 

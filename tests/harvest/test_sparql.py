@@ -103,7 +103,8 @@ def test_from_fetches_nothing(site, elsewhere):
 def test_the_word_service_is_otherwise_welcome(graph):
     graph.harvest(place(1, "Weather SERVICE <a> {", serviceType="x"))
     query = """prefix service: <https://schema.org/> # SERVICE <x> {}
-        select ?service ?Service { ?service service:name "Weather SERVICE <a> {"; schema:serviceType ?Service }"""
+        select ?service ?Service { ?service service:name "Weather SERVICE <a> {";
+            schema:serviceType ?Service }"""
     assert graph.api.sparql(query).rows() == [(f"{SITE}1", "x")]
 
 

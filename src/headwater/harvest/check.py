@@ -11,9 +11,9 @@ import polars as pl
 from headwater.harvest import parts
 from headwater.harvest.parts import DIGEST
 from headwater.harvest.places import with_places
-from headwater.harvest.workers import in_order
 from headwater.linked.documents import Checked, Line, Rules, check_lines, read_lines
 from headwater.linked.lines import chunks
+from headwater.linked.stream import in_order
 from headwater.model.limits import QUOTED_CHARACTERS
 from headwater.model.progress import Progress
 from headwater.model.settings import fingerprint
