@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from headwater.api.init import init
     from headwater.api.workspace import Workspace
     from headwater.datasets.verdict import HeldBackError
+    from headwater.flows.builder import Flow
     from headwater.model.errors import ConfigError, HeadwaterError, UnreadableError, UsageError
 
 __all__ = [
     "ConfigError",
+    "Flow",
     "HeadwaterError",
     "HeldBackError",
     "UnreadableError",
@@ -24,6 +26,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Flow": "flows.builder",
     "HeldBackError": "datasets.verdict",
     "Workspace": "api.workspace",
     "demo": "api.demo",

@@ -12,7 +12,7 @@ _WORDS = click.Choice(["text", "json"], case_sensitive=False)
 _ORDER_OF_USE = (
     "demo", "init", "add", "collect", "assign", "diff", "build", "export", "query", "why", "read", "check",
     "status", "lint", "expect", "duplicates", "merge", "retire",
-    "run", "preview", "flows", "replay", "import", "validate", "harvest", "sparql", "graph", "bulk",
+    "run", "preview", "flows", "replay", "drop", "import", "validate", "harvest", "sparql", "graph", "bulk",
 )  # fmt: skip
 
 row_format = option("--format", "form", type=_ROWS, default="table", help="json is one object a line.")

@@ -1,6 +1,7 @@
 """One endpoint to one file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,28 +36,40 @@ def fetch_one(endpoint: Endpoint, target: Path, root: Path) -> Fetched:
 def fetch(
     endpoint: Endpoint, target: Path, root: Path, hosts: Hosts, validators: Validators | None = None
 ) -> Fetched:
-    """As `fetch_one`, within a run. Whatever goes wrong is a CollectError that holds no secret."""
+    """As `fetch_one`, within a run."""
+    try:
+        with (
+            TemporaryDirectory(prefix=".fetch-", dir=target.parent, ignore_cleanup_errors=True) as scratch,
+            scrubbing(endpoint, hosts, root, Path(scratch)) as session,
+        ):
+            if endpoint.url.lower().startswith("file:") and endpoint.plugin in registry.OWN:
+                plain.copy_file(endpoint, target, root)
+                return Fetched()
+            fetched = _fetch(endpoint, session, target, validators)
+            if fetched.status != 304:
+                session.secrets.blot(target)
+            return fetched
+    except CollectError:
+        target.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
+def scrubbing(endpoint: Endpoint, hosts: Hosts, root: Path, scratch: Path) -> Iterator[HttpSession]:
+    """A session, in whose use whatever goes wrong is a CollectError that holds no secret."""
     scrubbed: Callable[[str], str] = masked
     try:
-        if endpoint.url.lower().startswith("file:") and endpoint.plugin in registry.OWN:
-            plain.copy_file(endpoint, target, root)
-            return Fetched()
-        with TemporaryDirectory(prefix=".fetch-", dir=target.parent, ignore_cleanup_errors=True) as scratch:
-            session = HttpSession(endpoint, hosts, root, Path(scratch))
-            scrubbed = session.secrets.scrubbed
-            fetched = _fetch(endpoint, session, target, validators)
-        if fetched.status != 304:
-            session.secrets.blot(target)
-        return fetched
+        session = HttpSession(endpoint, hosts, root, scratch)
+        scrubbed = session.secrets.scrubbed
+        yield session
+        return
     except CollectError as error:
         failure = error
     except Exception as error:  # noqa: BLE001 - a plugin may raise anything, and the run must go on
         failure = CollectError(f"{type(error).__name__}: {error}")
-    target.unlink(missing_ok=True)
-    # Raised out here, so that no traceback shows the unscrubbed one.
     kind = StatusError if isinstance(failure, StatusError) else CollectError
     cause = " ".join(scrubbed(str(failure)).split())[:_CAUSE_CHARACTERS]
-    raise kind(cause, status=failure.status, transient=failure.transient)
+    raise kind(cause, status=failure.status, transient=failure.transient) from None
 
 
 def _fetch(endpoint: Endpoint, session: HttpSession, target: Path, validators: Validators | None) -> Fetched:

@@ -31,8 +31,8 @@ class Host:
 class Hosts:
     """Bare transports stand in for httpx's client, which logs each URL with any key in it."""
 
-    def __init__(self) -> None:
-        self._stopped = threading.Event()
+    def __init__(self, stop: threading.Event | None = None) -> None:
+        self._stopped, self._owns_stop = stop or threading.Event(), stop is None
         self._lock = threading.Lock()
         self._hosts: dict[str, Host] = {}
         self._transports: dict[tuple[str, bytes], httpx.HTTPTransport] = {}
@@ -42,7 +42,8 @@ class Hosts:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopped.set()
+        if self._owns_stop:
+            self._stopped.set()
         with self._lock:
             for transport in self._transports.values():
                 transport.close()

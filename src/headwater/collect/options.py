@@ -47,6 +47,10 @@ class OAuth2(_Auth, frozen=True, tag="oauth2"):
 Auth = Header | Query | Bearer | Basic | OAuth2
 
 
+def variables_of(way: Auth) -> list[str]:
+    return [name for key, name in msgspec.structs.asdict(way).items() if key.endswith("env") and name]
+
+
 class Options(Struct, frozen=True):
     # The first three are spelt as digital-land's ArcGIS plugin has them.
     timeout: Seconds = 120

@@ -34,6 +34,10 @@ class Secrets:
         self._lock = threading.Lock()
         if url.userinfo:
             self._headers["authorization"] = self._basic(url.username, self._secret(url.password))
+        # A key that was written into the address is no less a secret, should the server repeat it.
+        for name, value in url.params.multi_items():
+            if masked(f"?{quote(name)}=x") != f"?{quote(name)}=x" and len(value) >= _UNMISTAKABLE:
+                self._secret(value)
         for way in auth if isinstance(auth, list) else [auth]:
             self._take(way)
 

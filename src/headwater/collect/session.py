@@ -65,6 +65,8 @@ class _Ask:
     validators: Validators | None = None
     # A request for a token holds the client's secret, so it is neither signed nor redirected.
     for_token: bool = False
+    # Posted in place of a form.
+    body: str | None = None
 
 
 class HttpSession:
@@ -87,9 +89,10 @@ class HttpSession:
         headers: Mapping[str, str] | None = None,
         attempts: int | None = None,
         validators: Validators | None = None,
+        body: str | None = None,
     ) -> Reply:
         """As `plugin.Session` has it. With `validators`, the reply may be a 304."""
-        return self._insist(_Ask(_parsed(url), form, headers or {}, validators), attempts)
+        return self._insist(_Ask(_parsed(url), form, headers or {}, validators, body=body), attempts)
 
     def pause(self, attempt: int) -> None:
         seconds = self.options.retry_backoff_seconds * 2 ** min(attempt - 1, 20)
@@ -141,9 +144,13 @@ class HttpSession:
             secret_headers,
         ):
             headers.update({name.encode(): value.encode() for name, value in more.items()})
-        method = "GET" if ask.form is None else "POST"
+        method = "GET" if ask.form is None and ask.body is None else "POST"
+        if ask.body and ask.body.lstrip().startswith(("{", "[")):
+            headers.setdefault("content-type", "application/json")
         with self._lock:
-            return httpx.Request(method, url, headers=headers, data=ask.form, cookies=self._cookies)
+            return httpx.Request(
+                method, url, headers=headers, content=ask.body, data=ask.form, cookies=self._cookies
+            )
 
     def _send(self, request: httpx.Request, ask: _Ask) -> "Reply | _Ask":
         try:
@@ -171,7 +178,7 @@ class HttpSession:
             self._hosts.host(ask.url).leave_alone(wait)
         if status in _REDIRECTS and "location" in response.headers and not ask.for_token:
             url = _parsed(response.headers["location"], ask.url)
-            return replace(ask, url=url, form=ask.form if status != 303 else None)
+            return replace(ask, url=url, form=None, body=None) if status == 303 else replace(ask, url=url)
         unchanged = status == 304 and ask.validators and ask.validators.headers(self._shown(ask.url))
         if not (response.is_success or unchanged):
             cause = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()

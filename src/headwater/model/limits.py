@@ -13,6 +13,9 @@ WORKBOOK_BYTES = 2 * GIB
 GEOMETRY_DEPTH = 50
 # Longer raw cells and issue values are shortened in provenance; the original has them whole.
 QUOTED_CHARACTERS = 1000
+LOOKUP_ROWS = 10_000_000
+STAGES = 2000
+PAGES = 10_000
 # Of one YAML file.
 SETTINGS_BYTES = 4 * MIB
 SETTINGS_VALUES = 200_000

@@ -1,6 +1,7 @@
 """A built dataset's stored tables as SQL: its typed entities, its facts and its issues."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
@@ -31,15 +32,21 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def parquet_files(paths: Iterable[object], *, alike: bool = True) -> str:
+    # DuckDB takes these characters for wildcards, except between brackets.
+    exact = (literal(re.sub(r"[*?[]", r"[\g<0>]", str(path))) for path in paths)
+    return f"read_parquet([{', '.join(exact)}], hive_partitioning = false, union_by_name = {not alike})"
+
+
 @contextmanager
-def connection() -> Iterator[duckdb.DuckDBPyConnection]:
+def connection(memory_limit: str = _MEMORY_LIMIT) -> Iterator[duckdb.DuckDBPyConnection]:
     with TemporaryDirectory(prefix="headwater-") as spill:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
             "temp_directory": spill,
-            "memory_limit": _MEMORY_LIMIT,
+            "memory_limit": memory_limit,
         }
         with duckdb.connect(config=settings) as db:
             db.execute("SET enable_progress_bar = false")
@@ -68,11 +75,7 @@ class DatasetSql:
 
     def stored(self, table: str) -> str:
         """Something to select from. Only for Headwater's own SQL, since it reads files."""
-        # DuckDB takes these characters for wildcards, except between brackets.
-        paths = (
-            "".join(f"[{char}]" if char in "*?[" else char for char in path) for path in self.paths(table)
-        )
-        return f"read_parquet([{', '.join(map(literal, paths))}], hive_partitioning = false)"
+        return parquet_files(self.paths(table))
 
     def entities(self, *, typed: bool, hyphens: bool = True, box: bool = False) -> str:
         """One row an entity, in entity order."""

@@ -93,11 +93,15 @@ class Catalogue:
     def publish(self, *publications: Publication) -> None:
         with self.writing() as db:
             for publication in publications:
-                db.execute("DELETE FROM table_version WHERE publication = ?", [publication.name])
-                db.execute("DELETE FROM publication WHERE name = ?", [publication.name])
+                self.withdraw(publication.name)
                 db.execute("INSERT INTO publication VALUES (?, ?, ?, ?, ?)", publication[:5])
                 versions = [(publication.name, *version) for version in publication.versions.items()]
                 db.executemany("INSERT INTO table_version VALUES (?, ?, ?)", versions)
+
+    def withdraw(self, name: str) -> None:
+        with self.writing() as db:
+            db.execute("DELETE FROM table_version WHERE publication = ?", [name])
+            db.execute("DELETE FROM publication WHERE name = ?", [name])
 
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
         """Leaves no file behind where there was none."""

@@ -30,6 +30,10 @@ class Arrival(NamedTuple):
     member: str
     arrived_at: str
 
+    @property
+    def name(self) -> str:
+        return f"{self.file}/{self.member}" if self.member else self.file
+
 
 class Originals:
     def __init__(self, store: Store) -> None:

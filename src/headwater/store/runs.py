@@ -28,8 +28,10 @@ class Counts(msgspec.Struct):
 class Run(msgspec.Struct):
     flow: str
     started_at: str
-    # Without secrets.
+    # Those that were given, without secrets.
     parameters: dict[str, str] = {}
+    # Whether it polls or watches, and so ends only by being stopped.
+    endless: bool = False
     id: int | None = None
     status: Status = "running"
     seconds: float = 0
@@ -45,6 +47,10 @@ class Run(msgspec.Struct):
     issues: dict[str, tuple[int, str]] = {}
     # Seconds from the start and rows in by then, thinned as the run goes on.
     samples: list[tuple[float, int]] = []
+
+
+def lock_of(flow: str) -> str:
+    return f"_flow.{flow}"
 
 
 class Runs:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
 from headwater.model.errors import ConfigError
@@ -34,6 +35,7 @@ class Store:
         self.catalogue = Catalogue(self._catalogue_path)
         self._tables = _located(workspace, "tables", "file://")
         self.resources = _located(workspace, "resources", "file://")
+        self.logs = self._catalogue_path.parent / "logs"
         self.cache = _located(workspace, "cache", "file://")
 
     def folder(self, publication: str, table: str) -> Folder:
@@ -55,8 +57,13 @@ class Store:
         return all(len(self.folder(publication.name, table).names()) > 1 for table in publication.versions)
 
     @contextmanager
-    def locked(self, name: str, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
-        """One writer at a time. The system lets go of the lock if its holder is killed."""
+    def locked(
+        self, name: str, waiting: Callable[[], None] = lambda: None, stop: Event | None = None
+    ) -> Iterator[None]:
+        """One writer at a time. The system lets go of the lock if its holder is killed.
+
+        Raises InterruptedError if `stop` is set while it waits.
+        """
         from filelock import FileLock, Timeout
 
         home = self._catalogue_path.parent
@@ -68,11 +75,22 @@ class Store:
             lock.acquire(blocking=False)
         except Timeout:
             waiting()
-            lock.acquire()
+            try:
+                lock.acquire(cancel_check=stop.is_set if stop else None)
+            except Timeout:
+                raise InterruptedError from None
         try:
             yield
         finally:
             lock.release()
+
+    def is_locked(self, name: str) -> bool:
+        (impatient := Event()).set()
+        try:
+            with self.locked(name, stop=impatient):
+                return False
+        except InterruptedError:
+            return True
 
     def publish(self, name: str, fingerprint: str, details: str, tables: Mapping[str, Contents]) -> None:
         """Commits each table, then records them all at once. The caller holds the lock `name`."""

@@ -152,6 +152,19 @@ def code_of(name: str) -> str | None:
     return _KNOWN.get(str(code), f"EPSG:{code}") if code else name
 
 
+def from_wgs84(crs: str, longitude: Floats, latitude: Floats) -> tuple[Floats, Floats]:
+    """The inverse of `Attempt.to_wgs84`."""
+    if crs == WGS84:
+        return longitude, latitude
+    x, y = map(np.atleast_1d, _transformer(crs).transform(longitude, latitude, direction="INVERSE"))
+    if crs == _NATIONAL_GRID:
+        from convertbng.cutil import convert_bng
+
+        east, north = (np.asarray(axis) for axis in convert_bng(longitude.copy(), latitude.copy()))
+        return np.where(np.isnan(east), x, east), np.where(np.isnan(east), y, north)
+    return x, y
+
+
 @cache
 def _transformer(crs: str) -> "Transformer":
     from pyproj import Transformer, network

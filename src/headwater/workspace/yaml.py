@@ -65,6 +65,10 @@ class Mapping:
             raise ConfigError(self.where, f"`{key}` is missing", f"{self.page} has an example.")
         return model(**values)
 
+    def only(self, *settings: str) -> "Mapping":
+        items = {name: item for name, item in self.items.items() if setting_name(name) in settings}
+        return Mapping(items, self.where, self.page)
+
     def changed(self, change: Callable[[str, Value, Place], Value]) -> "Mapping":
         """With each value replaced by what `change` makes of its name, itself and its place."""
         items = {name: (change(name, value, place), place) for name, (value, place) in self.items.items()}

@@ -1,0 +1,117 @@
+"""Finding, listing and clearing up after flows."""
+
+import shutil
+from collections.abc import Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from headwater.flows import library, parameters
+from headwater.flows.builder import Flow
+from headwater.model.errors import ConfigError, UsageError, suggest
+from headwater.store.runs import Run, Runs, lock_of
+from headwater.store.store import Store
+from headwater.workspace import yaml
+from headwater.workspace.folder import WorkspaceFolder
+
+if TYPE_CHECKING:
+    from headwater.flows.graph import Graph
+
+
+class FlowListing(msgspec.Struct):
+    name: str
+    built_in: bool
+    # Or what is wrong with its file.
+    description: str
+    # Each one's default, or None if it must be given.
+    parameters: dict[str, Any]
+    last_run: Run | None
+    # How many rows wait to be replayed.
+    rejected: int
+
+
+def opened(
+    folder: WorkspaceFolder,
+    store: Store,
+    flow: str | PathLike[str] | Flow,
+    given: Mapping[str, object] | None,
+    *,
+    as_last: bool = False,
+) -> tuple["Graph", WorkspaceFolder, Store, Mapping[str, Any]]:
+    from headwater.flows.load import load
+
+    if isinstance(flow, Flow):
+        library.check_name(name := flow.name)
+        top = yaml.parse(flow.yaml(), f"the flow {name}", library.PAGE)
+    else:
+        name, path = library.find_flow(folder.root, str(flow))
+        top = library.read(folder.root, path)
+    values = {key: "" if value is None else str(value) for key, value in (given or {}).items()}
+    if as_last and (last := Runs(store.catalogue).latest().get(name)):
+        declared = parameters.declared_in(top)
+        values = {key: value for key, value in last.parameters.items() if key in declared} | values
+    return (
+        load(name, top, folder.root, values),
+        folder,
+        store,
+        flow.functions if isinstance(flow, Flow) else {},
+    )
+
+
+def listed(folder: WorkspaceFolder, store: Store) -> list[FlowListing]:
+    runs, found = Runs(store.catalogue).latest(), []
+    for name, path in library.paths_of(folder.root, "flows").items():
+        try:
+            top = library.read(folder.root, path)
+            about, declared = str(top.get("description") or ""), parameters.declared_in(top)
+        except ConfigError as error:
+            about, declared = str(error), {}
+        defaults = {
+            k: p.default if isinstance(p, parameters.Parameter) else yaml.plain(p)
+            for k, p in declared.items()
+        }
+        if (
+            (run := runs.get(name))
+            and run.status in ("running", "waiting")
+            and not store.is_locked(lock_of(name))
+        ):
+            run.status, run.error = "stopped", "Its process ended without a word."
+        found.append(
+            FlowListing(name, library.is_built_in(path), about, defaults, run, _rejected(store, name))
+        )
+    return found
+
+
+def _rejected(store: Store, flow: str) -> int:
+    import polars as pl
+
+    from headwater.flows.ledger import rejected_table
+
+    table = rejected_table(store, flow)
+    return int(table.scan().select(pl.len()).collect().item()) if table.stored else 0
+
+
+def discard(store: Store, flow: str) -> int:
+    from headwater.flows.ledger import rejected_table
+
+    library.check_name(flow)
+    with store.locked(rejected_table(store, flow).name):
+        count, table = _rejected(store, flow), rejected_table(store, flow)
+        if table.stored:
+            store.catalogue.publish(table.commit([], table.stored))
+    return count
+
+
+def drop(store: Store, table: str) -> None:
+    from headwater.flows.delivery import holdings_of
+
+    tables = [name for name in store.catalogue.publications("table") if not name.startswith("_")]
+    if table not in tables:
+        raise UsageError(f"There is no table '{table}' from a flow. {suggest(table, tables, ' ')}".strip())
+    for name in (table, holdings_of(table)):
+        with store.locked(name):
+            with store.catalogue.writing():
+                store.catalogue.withdraw(name)
+                Runs(store.catalogue).unmark(name)
+            shutil.rmtree(store.folder(name, "").path, ignore_errors=True)

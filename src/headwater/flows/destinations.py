@@ -1,0 +1,118 @@
+"""`table` and `file`: where rows end up."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+from msgspec import Meta
+
+from headwater.flows.rows import Rows
+from headwater.flows.sql import names_in
+from headwater.flows.stage import SettingError, Stage
+from headwater.flows.work import Work
+from headwater.model.columns import OWN
+from headwater.model.table import FLOAT, INTEGER, WGS84_SRID, Columns, ColumnType
+from headwater.stages.convert import Wanted
+from headwater.workspace.checks import NAME
+
+if TYPE_CHECKING:
+    from headwater.flows.delivery import Delivery
+
+Mode = Literal["append", "replace", "upsert", "mirror"]
+
+
+class Destination(Stage, frozen=True, kw_only=True):
+    SQL: ClassVar = ("delete-when",)
+    # By default upsert where there is a key, or else append.
+    mode: Mode | None = None
+    key: tuple[str, ...] = ()
+    # Of rows with one key in one commit, the last in this order wins, and then the last to be read.
+    order: tuple[str, ...] = ()
+    delete_when: str | None = None
+    new_columns: Literal["add", "refuse"] = "add"
+    batch_size: Annotated[int, Meta(gt=0)] | None = None
+    writers: Annotated[int, Meta(gt=0, le=64)] = 1
+
+    @property
+    def manner(self) -> Mode:
+        return self.mode or ("upsert" if self.key else "append")
+
+    def check(self) -> None:
+        if self.key and self.manner == "append":
+            raise SettingError("key", "rows that are appended have no key", "Remove it, or use mode: upsert.")
+        if not self.key and (self.order or self.delete_when or self.manner in ("upsert", "mirror")):
+            raise SettingError(
+                "mode", "this needs a key", "Name the fields that identify a row, as in key: [id]."
+            )
+        if self.delete_when:
+            names_in(self.delete_when, "delete-when")
+
+    def lanes_out(self) -> tuple[str, ...]:
+        return ()
+
+    def apply(self, rows: Rows, work: Work) -> Mapping[str, Rows]:
+        delivery: Delivery = work.prepared
+        rows, deleted = work.need(rows, [*self.key, *self.order]), None
+        if self.delete_when:
+            rows, verdicts = work.evaluate(rows, {"gone": self.delete_when}, "delete-when", conditions=True)
+            if (gone := verdicts.frame["gone"].fill_null(False)).any():
+                rows, deleted = rows.filter(~gone), rows.filter(gone).select([*self.key, *self.order])
+        for own, deleting in ((rows, False), (deleted, True)):
+            if own is not None:
+                fitted = self._fitted(own, work, delivery.columns)
+                work.counts.written += len(fitted)
+                delivery.take(fitted, deleting=deleting)
+        return {}
+
+    def _fitted(self, rows: Rows, work: Work, columns: Columns | None) -> Rows:
+        """With the names and types that the table has, and a whole key."""
+        for name in self.key:
+            if (column := rows.frame[name]).null_count():
+                rows = work.reject(rows, f"The key {name} has no value.", column.is_null())
+        held = {name.lower(): name for name in columns or () if name not in OWN}
+        rows = rows.rename({name: held[name.lower()] for name in rows.fields if name.lower() in held})
+        if columns is not None and self.new_columns == "refuse":
+            for name in [name for name in rows.fields if name not in columns]:
+                reason = f"The table has no column {name}, and new columns are refused."
+                rows = work.reject(rows, reason, rows.frame[name].is_not_null()).without([name])
+        wanted: dict[str, Wanted] = {}
+        for name in (name for name in rows.fields if columns and name in columns):
+            assert columns
+            if (kind := self._type_for(name, rows.type(name), columns[name])) != rows.type(
+                name
+            ) or rows.is_guess(name):
+                wanted[name] = Wanted.to_fit(kind)
+        # A column with no value needs no conversion, and geometry must not be taken for WGS84's.
+        blank = {name: wanted.pop(name).type for name in list(wanted) if rows.type(name) is None}
+        rows = work.convert(rows, wanted).with_nulls(blank)
+        return work.settle_guesses(rows, rows.fields)
+
+    def _type_for(self, name: str, given: ColumnType | None, held: ColumnType) -> ColumnType:
+        if (given, held) == (FLOAT, INTEGER) and self.new_columns == "add" and name not in self.key:
+            return FLOAT
+        if held.base == "geometry" and given and given != held and (given.srid or held.srid != WGS84_SRID):
+            problem = f"the column {name} is in EPSG:{held.srid}, and these rows are {given}"
+            raise SettingError("type", problem, "Put a reproject stage before it.")
+        return held
+
+
+class Table(Destination, frozen=True):
+    """A table in the workspace, or in a database."""
+
+    # By default, the stage's name.
+    table: str | None = None
+    connection: str | None = None
+
+    def check(self) -> None:
+        Destination.check(self)
+        if self.table and not self.connection and not NAME.fullmatch(self.table):
+            raise SettingError(
+                "table", f"'{self.table}' cannot name a table", "Use letters, digits and hyphens."
+            )
+
+
+class File(Destination, frozen=True):
+    """A Parquet, CSV, GeoJSON or JSON-lines file."""
+
+    path: str
+    # By default, as the path ends.
+    format: Literal["parquet", "csv", "geojson", "jsonl"] | None = None

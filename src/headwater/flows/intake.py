@@ -1,0 +1,119 @@
+"""What an origin is given, and the units of work that it gives back."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import polars as pl
+
+from headwater.flows.stage import Surroundings
+from headwater.model.settings import fingerprint
+from headwater.store.originals import Arrival, Originals
+from headwater.store.runs import Runs
+from headwater.threads import CORES, in_threads
+
+if TYPE_CHECKING:
+    from headwater.flows.targets import Outlet
+
+
+class Piece(NamedTuple):
+    """One file, or one member of a zip, to be read."""
+
+    arrival: Arrival
+    size: int = 0
+    # What it is a version of. A mirror drops the rows of an earlier version.
+    part: str = ""
+    # Where not all are wanted: a condition on the line.
+    lines: pl.Expr | None = None
+    # For the origin's own use as it reads.
+    expected: Any = None
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What is read, and then committed whole or not at all."""
+
+    pieces: Sequence[Piece]
+    # The destinations that have not had it, and the marks by which that is known.
+    owed: frozenset[str]
+    marks: Mapping[str, str]
+    # Whether it is all that there is, so that a mirror drops everything else.
+    whole: bool = False
+    # Committed with it: other marks, and what the origin wants to know next time.
+    further_marks: Mapping[str, str] = field(default_factory=dict)
+    state: Mapping[str, str] = field(default_factory=dict)
+    # Whether a piece that cannot be read is only an issue. If so, the marks are named after the pieces' files.
+    forgiving: bool = False
+
+
+class Intake:
+    """Of one origin, for one run."""
+
+    def __init__(
+        self,
+        flow: str,
+        origin: str,
+        surroundings: Surroundings,
+        outlets: Mapping[str, "Outlet"],
+        stop: Event,
+        closing: ExitStack,
+    ) -> None:
+        self.flow, self.origin, self.surroundings = flow, origin, surroundings
+        self.outlets, self.stop = outlets, stop
+        # For what is to be closed when the run ends.
+        self.closing = closing
+        self.originals = Originals(surroundings.store)
+        # A preview reads a little, and stores nothing.
+        self.sampling = False
+        self.watching = False
+        # Emptied after each look at the origin.
+        self.scratch = Path()
+        self.at_hand: dict[str, Path] = {}
+        # What the origin keeps from one look to the next, until the run ends.
+        self.memory: dict[str, Any] = {}
+        self._runs, self._subject = Runs(surroundings.store.catalogue), f"@state {origin}"
+        self.state = self._runs.marks(flow, self._subject)
+        self._ids = count(1)
+
+    def slot(self, name: str = "") -> str:
+        """The name of a mark."""
+        return f"{self.origin}:{name}"
+
+    def owed(self, slot: str, value: str) -> frozenset[str]:
+        return frozenset(name for name, outlet in self.outlets.items() if outlet.is_owed({slot: value}))
+
+    def keep(self, paths: Sequence[Path], *, polled: bool = False) -> list[str]:
+        """Makes resources of these files. Those that are `polled` are in `scratch`."""
+        if self.sampling:
+            resources = [fingerprint(str(path)) for path in paths]
+        else:
+            # More threads than cores, since much of it is waiting for the disk.
+            resources = in_threads(lambda p: self.originals.keep(p, compress=polled), paths, most=2 * CORES)
+        if self.sampling or polled:
+            self.at_hand |= dict(zip(resources, paths, strict=True))
+        return resources
+
+    def record(self, files: Sequence[tuple[str, str, str]], *, again: bool = False) -> list[Arrival]:
+        """Arrivals of these (resource, file, member)."""
+        if not self.sampling:
+            return self.originals.record(self.flow, self.origin, files, again=again)
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        return [Arrival(next(self._ids), self.flow, self.origin, *file, now) for file in files]
+
+    def save(self, state: Mapping[str, str]) -> None:
+        if not self.sampling:
+            self._runs.mark(self.flow, self._subject, state)
+        self.state |= state
+
+    @contextmanager
+    def opened(self, resource: str) -> Iterator[Path]:
+        if resource in self.at_hand:
+            yield self.at_hand[resource]
+        else:
+            with self.originals.opened(resource) as path:
+                yield path

@@ -1,0 +1,109 @@
+"""JSON values to fields and back. A value stays as it was written, with a guess at its column's type."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import polars as pl
+from msgspec import Raw
+
+from headwater.flows.rows import Rows, field_names, fold
+from headwater.model.table import FLAG, FLOAT, INTEGER, JSON, ColumnType
+from headwater.publish.text import as_json
+from headwater.read import geojson, json, lines
+
+GEOMETRY = "geometry"
+# The type of a geographic file's shapes until they have been checked and taken to WGS84.
+UNPLACED = ColumnType("geometry")
+_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
+_FAULTS = (msgspec.DecodeError, RecursionError)
+# A double holds integers exactly up to this many characters.
+_EXACT = 15
+
+
+def field_of(cells: Iterable[Raw | bytes], name: str) -> tuple[pl.Series, ColumnType | None]:
+    written = json.as_written(cells).alias(name)
+    integers = written.cast(pl.Int64, strict=False)
+    if not integers.null_count():
+        return written, INTEGER
+    written = written.set(written == "null", None)
+    if not (filled := written.count()):
+        return pl.Series(name, dtype=pl.Null).clear(len(written)), None
+    strings = int(written.str.starts_with('"').sum())
+    if strings == filled:
+        return json.unquoted(written), None
+    if (nested := written.str.starts_with("{") | written.str.starts_with("[")).sum() * 2 > filled:
+        return written, JSON
+    flags = int(written.is_in(["true", "false"]).sum())
+    numbers = written.filter(~nested & written.str.contains("^[-0-9]"))
+    kind = FLAG if flags * 2 > filled else None
+    if len(numbers) * 2 >= filled:
+        whole = ~numbers.str.contains("[.eE]")
+        too_long = (whole & (numbers.str.len_bytes() > _EXACT)).any()
+        kind = INTEGER if integers.count() == len(numbers) else None if too_long else FLOAT
+    return json.unquoted(written), kind
+
+
+def as_written(column: pl.Series, kind: ColumnType | None) -> pl.Series:
+    if kind == JSON:
+        return column.fill_null("null")
+    if kind not in (INTEGER, FLOAT, FLAG):
+        return as_json(column)
+    bare = column.str.contains(_NUMBER) | column.is_in(["true", "false"])
+    return column.zip_with(bare.fill_null(False), as_json(column))
+
+
+def objects(items: Sequence[Raw | bytes], wanted: frozenset[str] | None = None) -> tuple[Rows, list[int]]:
+    """A row for each item, with a field for each member that is `wanted`, and which items are not objects."""
+    bad: list[int] = []
+    if wanted is not None and (columns := _picked(items, wanted)) is not None:
+        return fields_of(columns, len(items)), bad
+    records = []
+    for number, item in enumerate(items):
+        try:
+            records.append(json.record_of(item))
+            if item in (json.NULL, b"null"):
+                bad.append(number)
+        except _FAULTS:
+            records.append({})
+            bad.append(number)
+    seen: dict[str, Any] = {}
+    for record in records:
+        seen |= record
+    lines.check_width(len(seen))
+    keys = [key for key in seen if wanted is None or fold(key) in wanted]
+    return fields_of({key: [r.get(key, json.NULL) for r in records] for key in keys}, len(items)), bad
+
+
+def fields_of(columns: Mapping[str, Iterable[Raw | bytes]], height: int) -> Rows:
+    names = field_names(GEOMETRY if key == geojson.GEOMETRY else key for key in columns)
+    found = [
+        (geojson.to_wkt(list(cells)).replace("", None).alias(name), UNPLACED)
+        if key == geojson.GEOMETRY
+        else field_of(cells, name)
+        for name, (key, cells) in zip(names, columns.items(), strict=True)
+    ]
+    types = {column.name: kind for column, kind in found if kind}
+    return Rows(pl.DataFrame([column for column, _ in found], height=height), types)
+
+
+def _picked(items: Sequence[Raw | bytes], wanted: frozenset[str]) -> dict[str, Iterable[Raw]] | None:
+    """Skips the other members unparsed. None unless every item has the wanted ones, spelt as the first has."""
+    try:
+        keys = tuple(key for key in json.record_of(items[0]) if fold(key) in wanted)
+        if not keys or len(keys) != len(wanted) or geojson.GEOMETRY in keys:
+            return None
+        picked = list(map(_decoder(keys).decode, items))
+    except (*_FAULTS, ValueError):
+        return None
+    return {key: map(attrgetter(f"f{number}"), picked) for number, key in enumerate(keys)}
+
+
+@cache
+def _decoder(keys: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    names = {f"f{number}": key for number, key in enumerate(keys)}
+    return msgspec.json.Decoder(
+        msgspec.defstruct("Picked", [(n, Raw) for n in names], rename=names, gc=False)
+    )

@@ -1,0 +1,108 @@
+"""A flow's rejected rows and issues. Their tables are part of the store's format."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from headwater.datasets.tables import ISSUE, stored_issues
+from headwater.flows.intake import Unit
+from headwater.flows.rows import Rows
+from headwater.flows.spool import Spool
+from headwater.model.columns import ARRIVAL, ITEM, LINE, RESOURCE
+from headwater.publish.target import Changes
+from headwater.stages.batch import quoted
+from headwater.store.originals import Originals
+from headwater.store.rows import REJECTED, RowTable, issues_of
+from headwater.store.store import Store
+
+# A rejected row also has its reason, its `row` as JSON, its `part`, and the last arrival of its `unit`.
+# `destinations` is JSON that says of each table that the flow then had whether it missed the row.
+IDENTITY = (ARRIVAL, LINE, "item", "stage", "destinations")
+
+
+def rejected_table(store: Store, flow: str) -> RowTable:
+    return RowTable(store, REJECTED + flow)
+
+
+def resources_with_rejects(store: Store, flow: str) -> set[str]:
+    if not (table := rejected_table(store, flow)).stored:
+        return set()
+    ids = table.scan().select(ARRIVAL).unique().collect().to_series()
+    return {arrival.resource for arrival in Originals(store).arrivals(ids)}
+
+
+def missed_by(destinations: str) -> set[str]:
+    return {subject for subject, missed in msgspec.json.decode(destinations).items() if missed}
+
+
+class Ledger:
+    """Of one unit."""
+
+    def __init__(self, store: Store, flow: str, unit: Unit, folder: Path) -> None:
+        self._store, self._flow = store, flow
+        self._rejected, self._issues = Spool(folder), Spool(folder)
+        self.resources = {piece.arrival.id: piece.arrival.resource for piece in unit.pieces}
+        self._parts = {piece.arrival.id: piece.part for piece in unit.pieces}
+        self.units = dict.fromkeys(self._parts, max(self._parts, default=0))
+
+    def reject(self, stage: str, rows: Rows, reasons: pl.Series, destinations: Mapping[str, bool]) -> None:
+        frame = rows.frame.select(
+            ARRIVAL,
+            LINE,
+            item=pl.col(ITEM).fill_null("") if ITEM in rows.frame else pl.lit(""),
+            stage=pl.lit(stage),
+            destinations=pl.lit(msgspec.json.encode(destinations, order="sorted").decode()),
+            reason=reasons,
+            row=rows.as_json(),
+            part=pl.col(ARRIVAL).replace_strict(self._parts, return_dtype=pl.String),
+            unit=pl.col(ARRIVAL).replace_strict(self.units, return_dtype=pl.Int64),
+        )
+        self._rejected.add(Rows(frame))
+
+    def log(self, stage: str, issues: pl.DataFrame) -> None:
+        resource = pl.col(ARRIVAL).replace_strict(self.resources, return_dtype=pl.String).alias(RESOURCE)
+        stored = stored_issues(issues.with_columns(resource, quoted(pl.col("value")), rule=pl.lit(stage)))
+        self._issues.add(Rows(stored.select(*ISSUE.names()).hstack(issues[[ARRIVAL, LINE]].get_columns())))
+
+    def changes(self, stale_rejects: pl.Expr | None, stale_issues: pl.Expr | None) -> list[Changes]:
+        """The new rows, in place of the old ones that these conditions pick."""
+        both = (
+            self._changes(REJECTED + self._flow, self._rejected, IDENTITY, stale_rejects),
+            self._changes(issues_of(self._flow), self._issues, (ARRIVAL,), stale_issues),
+        )
+        return list(filter(None, both))
+
+    def stale(
+        self, owed: Collection[str], cleared: Collection[str], mirrored: Collection[str], repeat: bool
+    ) -> pl.Expr | None:
+        """Which rejected rows this unit makes pointless, given the tables that it is for and what it does to them."""
+        if (
+            not (repeat or cleared or mirrored)
+            or not (table := rejected_table(self._store, self._flow)).stored
+        ):
+            return None
+        kinds = table.scan().select("destinations").unique().collect().to_series().to_list()
+
+        def only_for(subjects: Collection[str]) -> pl.Expr:
+            fitting = [kind for kind in kinds if set() < missed_by(kind) <= set(subjects)]
+            return pl.col("destinations").is_in(pl.Series(fitting, dtype=pl.String).implode())
+
+        again = only_for(owed) & pl.col(ARRIVAL).is_in(list(self._parts))
+        resent = (
+            only_for([*cleared, *mirrored])
+            & pl.col("part").is_in(list(self._parts.values()))
+            & (pl.col("part") != "")
+        )
+        return again | resent | only_for(cleared)
+
+    def _changes(
+        self, name: str, spool: Spool, key: tuple[str, ...], stale: pl.Expr | None
+    ) -> Changes | None:
+        deletes = None
+        if stale is not None and (table := RowTable(self._store, name)).stored:
+            deletes = table.scan().filter(stale).select(key).unique().collect()
+        if deletes is None or deletes.is_empty():
+            return Changes(name, spool.settled(), spool.paths, len(spool)) if len(spool) else None
+        return Changes(name, spool.settled() if len(spool) else {}, spool.paths, len(spool), key, deletes)

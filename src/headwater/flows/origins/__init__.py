@@ -1,0 +1,1 @@
+"""Where a flow's rows come from, one origin a file."""

@@ -1,0 +1,141 @@
+"""`files`: a file, or a folder that is read once or watched."""
+
+import hashlib
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+from msgspec import Meta
+
+from headwater.flows.intake import Intake, Piece, Unit
+from headwater.flows.origins.listing import files_in, fits, members_of
+from headwater.flows.origins.origin import AnyFormat
+from headwater.flows.reading import Layout
+from headwater.model.columns import LINE
+from headwater.model.errors import UnreadableError
+from headwater.model.limits import MIB
+from headwater.model.settings import fingerprint
+from headwater.read import archive
+from headwater.read.lines import Reading
+
+
+class Files(AnyFormat, frozen=True):
+    """Each file is read once, and again if it changes. Of one that only grew, only the new lines are."""
+
+    path: str
+    # For files, and for the members of zips, which need not fit it themselves.
+    pattern: tuple[str, ...] = ("*",)
+    subfolders: bool = False
+    watch: bool = False
+    # When watching: seconds between looks, and for which a file must have been left alone.
+    every: Annotated[float, Meta(gt=0)] = 2
+
+    def interval(self) -> float | None:
+        return self.every if self.watch else None
+
+    def units(self, intake: Intake) -> Iterator[Unit]:
+        resources, settled = self._resources(intake)
+        replaced = frozenset(name for name, outlet in intake.outlets.items() if outlet.mode == "replace")
+        # Files go together where the same destinations are owed them, from the same line on.
+        groups: defaultdict[frozenset[str], dict[str, str]] = defaultdict(dict)
+        for name, resource in resources.items():
+            had: defaultdict[str, set[str]] = defaultdict(set)
+            for owed in intake.owed(intake.slot(name), resource) - replaced:
+                outlet = intake.outlets[owed]
+                had["" if outlet.mode == "mirror" else outlet.mark(intake.slot(name))].add(owed)
+            for earlier, alike in had.items():
+                groups[frozenset(alike)][name] = earlier
+        for destinations, files in groups.items():
+            marks = {intake.slot(name): resources[name] for name in files}
+            yield Unit(self._pieces(intake, files, resources), destinations, marks, forgiving=True)
+        everything = {intake.slot(): fingerprint(resources)}
+        if (
+            resources
+            and settled
+            and (owed_all := replaced & intake.owed(intake.slot(), fingerprint(resources)))
+        ):
+            yield Unit(self._pieces(intake, dict.fromkeys(resources, ""), resources), owed_all, everything)
+
+    def _resources(self, intake: Intake) -> tuple[dict[str, str], bool]:
+        """Each file's resource, and whether none was left out for being still written."""
+        root = intake.surroundings.folder.root
+        listed = files_in(root, self.path, "path", subfolders=self.subfolders)
+        named = (root / self.path).is_file()
+        paths = {
+            name: path
+            for name, path in listed.items()
+            if named
+            or name.lower().endswith(".zip")
+            or (fits(name, self.pattern) and not archive.is_note(name))
+        }
+        stamps = {name: (s.st_size, s.st_mtime_ns) for name, path in paths.items() if (s := _status(path))}
+        last, intake.memory["stamps"] = intake.memory.get("stamps", {}), stamps
+        # An old time is no proof: a copy may be given its source's time before it has its bytes.
+        ready = [
+            name
+            for name, stamp in stamps.items()
+            if not intake.watching
+            or (last.get(name) == stamp and abs(time.time() - stamp[1] / 1e9) >= self.every)
+        ]
+        known: dict[tuple[str, tuple[int, int]], str] = intake.memory.get("resources", {})
+        new = [name for name in ready if (name, stamps[name]) not in known]
+        known |= dict(zip([(n, stamps[n]) for n in new], intake.keep([paths[n] for n in new]), strict=True))
+        intake.memory["resources"] = {(name, stamps[name]): known[name, stamps[name]] for name in ready}
+        return {name: known[name, stamps[name]] for name in ready}, len(ready) == len(stamps)
+
+    def _pieces(self, intake: Intake, files: dict[str, str], resources: dict[str, str]) -> list[Piece]:
+        found = []
+        for name, earlier in files.items():
+            with intake.opened(resources[name]) as path:
+                try:
+                    members = {
+                        m: size
+                        for m, size in members_of(path).items()
+                        if not m or fits(m, self.pattern) or fits(name, self.pattern)
+                    }
+                except UnreadableError:
+                    # Reading it will say why.
+                    members = {"": 0}
+                read = self._lines_read(intake, earlier, path, name) if earlier and "" in members else 0
+            found += [
+                (name, member, size, pl.col(LINE) > read if read else None)
+                for member, size in members.items()
+            ]
+        arrivals = intake.record([(resources[name], name, member) for name, member, *_ in found])
+        return [
+            Piece(a, size, name, lines) for a, (name, _, size, lines) in zip(arrivals, found, strict=True)
+        ]
+
+    def _lines_read(self, intake: Intake, earlier: str, path: Path, name: str) -> int:
+        """How many lines the earlier version had, if this one starts with all of it."""
+        if (old := intake.originals.path(earlier)) is None or (
+            size := old.stat().st_size
+        ) >= path.stat().st_size:
+            return 0
+        digest = hashlib.sha256()
+        with path.open("rb") as file:
+            while block := file.read(min(MIB, size - file.tell())):
+                digest.update(block)
+            file.seek(max(0, size - 1))
+            seam = file.read(2)
+        if digest.hexdigest() != earlier:
+            return 0
+        [arrival] = intake.record([(earlier, name, "")])
+        try:
+            found = self.read(old, Piece(arrival), Reading(self.conversion()), Layout())
+            last = max((int(read.rows.frame[LINE].to_numpy().max(initial=0)) for read in found), default=0)
+        except UnreadableError:
+            return 0
+        # A last line that has gone on since is read again.
+        return last - (not set(seam) & set(b"\r\n"))
+
+
+def _status(path: Path) -> os.stat_result | None:
+    try:
+        return path.stat()
+    except FileNotFoundError:
+        return None

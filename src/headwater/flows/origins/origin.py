@@ -1,0 +1,72 @@
+"""What every origin is, and how it reads its files."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
+
+from headwater.flows import reading
+from headwater.flows.intake import Intake, Piece, Unit
+from headwater.flows.reading import Layout, Read
+from headwater.flows.stage import SettingError, Stage
+from headwater.model.errors import ConfigError
+from headwater.model.rules import Convert
+from headwater.read.lines import Reading
+from headwater.workspace.checks import conversion
+
+
+class Origin(Stage, frozen=True, kw_only=True):
+    def interval(self) -> float | None:
+        """Seconds from one look to the next, if it is to look more than once."""
+        return None
+
+    def backfills(self) -> bool:
+        """Whether a destination that is added later gets what came before it."""
+        return True
+
+    def units(self, intake: Intake) -> Iterator[Unit]:
+        """Has one look. Each unit is committed before the next is asked for."""
+        raise NotImplementedError
+
+    def conversion(self) -> Convert:
+        return Convert()
+
+    def read(self, path: Path, piece: Piece, told: Reading, layout: Layout) -> Iterator[Read]:
+        return reading.read(path, told, layout)
+
+    def reads(self) -> Iterable[str]:
+        return ()
+
+
+class AnyFormat(Origin, frozen=True, kw_only=True):
+    """Settings for what would otherwise be detected."""
+
+    format: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    # The layer, or the path to a JSON document's records. With `.`, the document is one record.
+    records: str | None = None
+    crs: str | None = None
+    # Without one, the columns are column1, column2 and so on.
+    header: bool = True
+
+    def check(self) -> None:
+        self.conversion()
+
+    def conversion(self) -> Convert:
+        settings = Convert(layer=self.records)
+        for name in ("format", "encoding", "separator", "sheet", "crs"):
+            if given := getattr(self, name):
+                try:
+                    settings = replace(settings, **{name: getattr(conversion({name: given}), name)})
+                except ConfigError as error:
+                    raise SettingError(name, error.problem, error.remedy) from None
+        return settings
+
+    def read(self, path: Path, piece: Piece, told: Reading, layout: Layout) -> Iterator[Read]:
+        name = PurePosixPath((piece.arrival.member or piece.arrival.file).lower().removesuffix(".gz"))
+        # One line of JSON lines looks like a document, and a first line that is broken looks like CSV.
+        if not self.format and name.suffix in (".jsonl", ".ndjson"):
+            told.convert = replace(told.convert, format="jsonl")
+        return reading.read(path, told, layout._replace(header=self.header))

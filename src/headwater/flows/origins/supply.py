@@ -1,0 +1,149 @@
+"""`supply`: Ordnance Survey's record files, in tiles or volumes, with their headers and trailers checked."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from headwater.flows import reading
+from headwater.flows.intake import Intake, Piece, Unit
+from headwater.flows.origins.listing import files_in
+from headwater.flows.origins.origin import Origin
+from headwater.flows.origins.supply_files import RefusedError, Supply, SupplyFile, supplies_of, supply_files
+from headwater.flows.reading import Layout, Read
+from headwater.flows.stage import SettingError
+from headwater.model.columns import LINE
+from headwater.model.errors import UnreadableError
+from headwater.model.rules import Convert
+from headwater.model.settings import fingerprint
+from headwater.read.lines import Reading
+
+_DONE, _AGAIN = "done", "again"
+_HEADER, _METADATA, _TRAILER = "10", "29", "99"
+_WHOLE_TRAILER = re.compile(r"99,[0-9]*,[0-9]+,[^,]*,[0-9]+:[0-9]{2}:[0-9]{2},*")
+
+
+class _Expected(NamedTuple):
+    name: str
+    # For a volume: the number of the next, or 0 for the last.
+    following: int | None
+
+
+class Supplies(Origin, frozen=True):
+    """Each supply is one commit, in order of date. Later ones are applied again after one that came late."""
+
+    # A folder, whose subfolders are read too, or one file or zip.
+    path: str
+    versions: tuple[str, ...] = ("2.0", "2.1")
+
+    def conversion(self) -> Convert:
+        return Convert(format="csv", encoding="utf-8", separator=",")
+
+    def units(self, intake: Intake) -> Iterator[Unit]:
+        given = self._given(intake)
+        past = {
+            slot: msgspec.json.decode(text, type=Supply)
+            for slot, text in intake.state.items()
+            if slot not in given and any(outlet.has_seen(slot) for outlet in intake.outlets.values())
+        }
+        known = dict(sorted((past | given).items(), key=lambda item: (item[1].turn, bool(item[1].tiles))))
+        for place, (slot, supply) in enumerate(known.items()):
+            owed = intake.owed(slot, _DONE)
+            owed = frozenset(name for name in owed if slot in given or intake.outlets[name].has_seen(slot))
+            if not owed:
+                continue
+            later = [
+                other
+                for other in known
+                if known[other].turn > supply.turn
+                and any(intake.outlets[name].has_seen(other) for name in owed)
+            ]
+            intake.save({slot: msgspec.json.encode(supply).decode()})
+            whole = _is_whole(supply, list(known.values())[:place])
+            yield Unit(_pieces(intake, supply), owed, {slot: _DONE}, whole, dict.fromkeys(later, _AGAIN))
+
+    def _given(self, intake: Intake) -> dict[str, Supply]:
+        paths = files_in(intake.surroundings.folder.root, self.path, "path", subfolders=True)
+        files = [
+            file
+            for name, path in paths.items()
+            if name.lower().endswith((".csv", ".zip")) or len(paths) == 1
+            for file in supply_files(name, path, self.versions)
+        ]
+        if not files:
+            problem = f"there is no supply in {self.path}"
+            raise SettingError("path", problem, "Name the folder that holds its CSV or zip files.")
+        supplies = supplies_of(files)
+        files = [file for supply in supplies for file in supply.files]
+        names = list(dict.fromkeys(file.file for file in files))
+        resources = dict(zip(names, intake.keep([paths[name] for name in names]), strict=True))
+        for file in files:
+            file.resource = resources[file.file]
+        return {intake.slot(fingerprint([(f.resource, f.member) for f in s.files])): s for s in supplies}
+
+    def read(self, path: Path, piece: Piece, told: Reading, layout: Layout) -> Iterator[Read]:
+        expected = piece.expected or _Expected(piece.arrival.file, None)
+        records, last, trailers = 0, 0, []
+        try:
+            for found in reading.read(path, told, layout._replace(header=False)):
+                if told.undecodable:
+                    raise UnreadableError("it is not in UTF-8; was it saved from a spreadsheet?")
+                frame = found.rows.frame
+                if frame.height:
+                    kinds = frame.to_series()
+                    records += frame.height - int(kinds.is_in([_HEADER, _METADATA, _TRAILER]).sum())
+                    last = max(last, frame[LINE][-1])
+                    trailers += frame.filter(kinds == _TRAILER).rows() if _TRAILER in kinds else []
+                yield found
+            _check_trailer(trailers, last, records, expected.following)
+        except UnreadableError as error:
+            raise RefusedError(expected.name, str(error)) from None
+
+
+def _check_trailer(
+    trailers: Sequence[tuple[str | int | None, ...]], last: int, records: int, following: int | None
+) -> None:
+    if len(trailers) > 1:
+        raise UnreadableError("it has more than one trailer; were several files joined?")
+    if not trailers or trailers[0][-1] != last:
+        raise UnreadableError(
+            "it does not end with a trailer (record type 99), so it has been cut off or added to"
+        )
+    cells = [str(cell or "") for cell in trailers[0][:-1]]
+    if not _WHOLE_TRAILER.fullmatch(",".join(cells)):
+        raise UnreadableError("its trailer is cut off or damaged")
+    if int(cells[2]) != records:
+        raise UnreadableError(f"its trailer counts {int(cells[2]):,} records, but it has {records:,}")
+    if following is not None and (said := int(cells[1] or 0)) != following:
+        raise UnreadableError(
+            f"its trailer says that volume {said} follows, and that is missing"
+            if said
+            else f"its trailer says that it is the last volume, but there is a volume {following}"
+        )
+
+
+def _is_whole(supply: Supply, earlier: Sequence[Supply]) -> bool:
+    """Whether nothing that came before it is to stay."""
+    if not supply.tiles:
+        return supply.full
+    base = next((other for other in reversed(earlier) if other.full), None)
+    if base and not base.tiles:
+        if not supply.full:
+            problem = "it is a tile's update, but the tables were loaded from volumes, which do not say what each tile held"
+            raise RefusedError(supply.files[0].name, problem)
+        return True
+    # Another area's tiles are added to those that are there.
+    return supply.full and base is not None and all(other.tiles <= supply.tiles for other in earlier)
+
+
+def _pieces(intake: Intake, supply: Supply) -> list[Piece]:
+    def expected(file: SupplyFile) -> _Expected:
+        return _Expected(file.name, None if file.tile else (file.volume + 1) % (len(supply.files) + 1))
+
+    arrivals = intake.record([(file.resource, file.file, file.member) for file in supply.files])
+    return [
+        Piece(arrival, file.size, file.tile, expected=expected(file))
+        for arrival, file in zip(arrivals, supply.files, strict=True)
+    ]

@@ -1,0 +1,148 @@
+"""Runs rejected rows again, from their originals, into the destinations that missed them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import polars as pl
+
+from headwater.flows.commit import LATEST, Commit, Running
+from headwater.flows.graph import Lane, Node
+from headwater.flows.intake import Intake, Piece, Unit
+from headwater.flows.ledger import rejected_table
+from headwater.flows.rows import Rows
+from headwater.flows.runner import Runner
+from headwater.flows.work import Work
+from headwater.model.columns import ARRIVAL, ITEM, LINE
+from headwater.model.settings import fingerprint
+from headwater.store.originals import Originals
+from headwater.store.runs import Run
+
+# In an origin's state, while a replay is under way: the last arrival that it covers, and a name for it.
+_UNDER_WAY = "replay"
+
+
+class Replayed(NamedTuple):
+    run: Run
+    # Rejected rows that were run again, and those that were left since later data may have replaced them.
+    tried: int
+    overtaken: int
+    # Those of origins or destinations that the flow, with these parameters, does not have.
+    foreign: int
+
+
+class _Mending(Commit):
+    mending = True
+
+    def __init__(
+        self, running: Running, intake: Intake, unit: Unit, folder: Path, rows: pl.DataFrame
+    ) -> None:
+        super().__init__(running, intake, unit, folder)
+        self._rows, self._stage = rows, rows["stage"][0]
+        self.ledger.units = dict(rows[[ARRIVAL, "unit"]].iter_rows())
+
+    def read_again(self) -> pl.DataFrame:
+        return self._rows[[ARRIVAL, LINE]].unique()
+
+    def stale_rejects(self) -> pl.Expr:
+        own = self._rows.row(0, named=True)
+        same = [pl.col(name) == own[name] for name in ("stage", "destinations")]
+        return pl.all_horizontal(*same, pl.col(ARRIVAL).is_in(list(self.arrivals)))
+
+    def stale_issues(self) -> None:
+        return None
+
+    def admit(self, node: Node, lane: Lane, rows: Rows, work: Work) -> Rows:
+        below = self.graph.below.get(self._stage, ())
+        # A row that also went round the stage that rejected it arrived by that way the first time.
+        if node.name in below and node.name != self._stage and lane.stage not in below:
+            return work.keep(rows, pl.repeat(False, len(rows), eager=True))
+        if node.name in self.unit.owed:
+            wanted = pl.repeat(False, len(rows), eager=True).scatter(self._among(rows)["index"], True)
+            return work.keep(rows, wanted)
+        return super().admit(node, lane, rows, work)
+
+    def rejected(self, node: Node, rows: Rows, reasons: pl.Series) -> int:
+        found = self._among(rows)
+        again = Rows(rows.frame[found["index"]].with_columns(found[ITEM]), rows.types)
+        return (
+            found["index"].n_unique()
+            if len(again) and super().rejected(node, again, reasons[found["index"]])
+            else 0
+        )
+
+    def _among(self, rows: Rows) -> pl.DataFrame:
+        """Which are the rejected ones, and not other elements of the same line, with the fuller item of the two."""
+        own, old = pl.col(ITEM), pl.col("item")
+        places = rows.frame.select(
+            ARRIVAL, LINE, (own.fill_null("") if ITEM in rows.frame else pl.lit("")).alias(ITEM)
+        )
+        both = places.with_row_index().join(self._rows, on=[ARRIVAL, LINE], maintain_order="left")
+        both = both.filter(own.str.starts_with(old) | old.str.starts_with(own))
+        return both.select("index", pl.max_horizontal(own, old).alias(ITEM))
+
+
+def replay(runner: Runner, *, anyway: bool) -> Replayed:
+    tried = overtaken = foreign = 0
+    with runner.session() as (running, intakes):
+        table = rejected_table(running.store, running.graph.name)
+        rejected = table.scan().drop("row", "reason").collect() if table.stored else pl.DataFrame()
+        for rows in _groups(rejected, running):
+            intake = intakes.get(rows["origin"][0])
+            if intake is None or not (owed := _owed(rows["destinations"][0], intake, running)):
+                foreign += rows.height
+                continue
+            keyed = any(running.outlets[name].mode != "append" for name in owed)
+            if keyed and not anyway:
+                late = rows["unit"] < int(intake.state.get(LATEST, 0))
+                overtaken, rows = overtaken + int(late.sum()), rows.filter(~late)
+            if rows.height:
+                tried += rows.height
+                _mend(runner, running, intake, rows, owed)
+    return Replayed(runner.result(), tried, overtaken, foreign)
+
+
+def _groups(rejected: pl.DataFrame, running: Running) -> list[pl.DataFrame]:
+    if rejected.is_empty():
+        return []
+    origins = {a.id: a.origin for a in Originals(running.store).arrivals(rejected[ARRIVAL].unique())}
+    rejected = rejected.with_columns(origin=pl.col(ARRIVAL).replace_strict(origins)).sort(ARRIVAL, LINE)
+    return rejected.partition_by("origin", "stage", "destinations")
+
+
+def _owed(destinations: str, intake: Intake, running: Running) -> frozenset[str]:
+    """A destination that is newer than the row gets it here only if a run would not bring it."""
+    missed, newcomers = (
+        msgspec.json.decode(destinations),
+        not running.graph.origins[intake.origin].backfills(),
+    )
+    newcomers = newcomers and any(outlet.subject in missed for outlet in running.outlets.values())
+    return frozenset(name for name, outlet in intake.outlets.items() if missed.get(outlet.subject, newcomers))
+
+
+def _mend(runner: Runner, running: Running, intake: Intake, rows: pl.DataFrame, owed: frozenset[str]) -> None:
+    """Its mark stays the same until the workspace has committed, so a database never gets the rows twice."""
+    slot = intake.slot(f"@replay {fingerprint(rows['stage'][0], rows['destinations'][0])}")
+    turn, _, upto = intake.state.get(slot, "0").partition(" ")
+    if upto:
+        first, rest = rows.filter(pl.col(ARRIVAL) <= int(upto)), rows.filter(pl.col(ARRIVAL) > int(upto))
+    else:
+        first, rest = rows, rows.clear()
+        intake.save({slot: f"{turn} {rows[ARRIVAL][-1]}"})
+    lines = first.group_by(ARRIVAL, maintain_order=True).agg(LINE, pl.col("part").first())
+    pieces = [
+        Piece(arrival, part=part, lines=pl.col(LINE).is_in(own))
+        for arrival, (_, own, part) in zip(
+            intake.originals.arrivals(lines[ARRIVAL]), lines.iter_rows(), strict=True
+        )
+    ]
+    unit = Unit(pieces, owed, {slot: turn}, state={slot: str(int(turn) + 1)})
+    if pieces:
+        with runner.scratch() as folder:
+            mending = _Mending(running, intake, unit, folder, first)
+            mending.read()
+            mending.write()
+    else:
+        intake.save(unit.state)
+    if rest.height:
+        _mend(runner, running, intake, rest, owed)

@@ -1,0 +1,191 @@
+"""Runs a flow: looks at each origin when it is due, and commits what it gives."""
+
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
+from typing import Any
+
+from headwater.collect.plugin import CollectError
+from headwater.flows.commit import Commit, Running, without
+from headwater.flows.feed import UnreadablePieceError
+from headwater.flows.graph import Graph
+from headwater.flows.intake import Intake, Unit
+from headwater.flows.monitor import Monitor, Watch
+from headwater.flows.origins.asking import PENDING
+from headwater.flows.seen import Seen
+from headwater.flows.stage import SettingError, Surroundings
+from headwater.flows.targets import Outlet, StoppedError, Targets
+from headwater.model.errors import HeadwaterError, UnreadableError
+from headwater.model.masking import masked
+from headwater.model.settings import fingerprint
+from headwater.store.runs import Run, Runs, lock_of
+from headwater.store.store import Store
+from headwater.workspace.folder import WorkspaceFolder
+
+
+class Runner:
+    def __init__(
+        self,
+        graph: Graph,
+        folder: WorkspaceFolder,
+        store: Store,
+        functions: Mapping[str, Any],
+        watch: Watch | None = None,
+        stop: Event | None = None,
+    ) -> None:
+        self._graph, self._store, self._stop = graph, store, stop or Event()
+        self._monitor = Monitor(graph, Runs(store.catalogue), watch)
+        self._targets = Targets(folder, store, self._stop, self._monitor.waiting)
+        self._surroundings = Surroundings(folder, store, self._targets, functions)
+        self._spools = store.folder("_spool", graph.name).path
+
+    def run(self, *, once: bool = False, again: bool = False) -> Run:
+        self._monitor.set_endless(
+            not once and any(o.interval() is not None for o in self._graph.origins.values())
+        )
+        with self.session(again=again) as (running, intakes):
+            due = dict.fromkeys(intakes, time.monotonic())
+            heard_from: set[str] = set()
+            while due:
+                name = min(due, key=due.__getitem__)
+                if self._stop.wait(due[name] - time.monotonic()):
+                    raise StoppedError
+                interval = None if once else self._graph.origins[name].interval()
+                intakes[name].watching = interval is not None
+                try:
+                    self._look(running, intakes[name])
+                    heard_from.add(name)
+                except (CollectError, UnreadableError) as error:
+                    # What is wrong from the very first, and will not pass, is a mistake in the flow.
+                    hopeless = (
+                        name not in heard_from and isinstance(error, CollectError) and not error.transient
+                    )
+                    if self._stop.is_set():
+                        raise StoppedError from None
+                    if interval is None or hopeless:
+                        raise HeadwaterError(
+                            f"The origin '{name}' failed: {str(error).rstrip('.')}."
+                        ) from None
+                    self._monitor.carry_on_from(f"{name}: {error}")
+                if interval is None:
+                    del due[name]
+                else:
+                    due[name] = max(due[name] + interval, time.monotonic())
+        return self.result()
+
+    def result(self) -> Run:
+        return self._monitor.snapshot()
+
+    @contextmanager
+    def session(self, *, again: bool = False) -> Iterator[tuple[Running, dict[str, Intake]]]:
+        """Holds the flow's lock and its connections, and records how the run ends."""
+        with ExitStack() as stack:
+            stack.enter_context(closing(self._targets))
+            outlets = self._outlets()
+            stack.enter_context(self._monitor.running())
+            try:
+                waiting = f"Another run of {self._graph.name} is under way."
+                stack.enter_context(
+                    self._store.locked(
+                        lock_of(self._graph.name), lambda: self._monitor.waiting(waiting), self._stop
+                    )
+                )
+                self._monitor.waiting("")
+                shutil.rmtree(self._spools, ignore_errors=True)
+                self._spools.mkdir(parents=True)
+                for outlet in outlets.values():
+                    outlet.load(again=again)
+                prepared = prepare(self._graph, self._surroundings, remembering=True)
+                running = Running(
+                    self._graph, self._store, self._targets, outlets, prepared, self._monitor, self._stop
+                )
+                yield running, {name: self._intake(name, outlets, stack) for name in self._graph.origins}
+                self._monitor.set_status("done")
+            except (StoppedError, InterruptedError):
+                self._monitor.set_status("stopped")
+            except KeyboardInterrupt:
+                self._stop.set()
+                self._monitor.set_status("stopped")
+                raise
+            except Exception as error:
+                self._monitor.set_status("failed", masked(str(error)))
+                raise
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """Beside the tables, so that a file moves into one without being copied."""
+        with TemporaryDirectory(dir=self._spools) as folder:
+            yield Path(folder)
+
+    def _outlets(self) -> dict[str, Outlet]:
+        outlets: dict[str, Outlet] = {}
+        for name, settings in self._graph.destinations.items():
+            outlet = Outlet(
+                self._graph.name, name, settings, self._targets, self._store, self._graph.fingerprint
+            )
+            if twin := next(
+                (other for other, own in outlets.items() if own.subject.lower() == outlet.subject.lower()),
+                None,
+            ):
+                with self._graph.nodes[name].blamed():
+                    remedy = "Use one destination, and list both lanes in its `from`."
+                    raise SettingError("table", f"'{twin}' writes to {outlet.table} too", remedy)
+            outlets[name] = outlet
+        return outlets
+
+    def _intake(self, origin: str, outlets: Mapping[str, Outlet], stack: ExitStack) -> Intake:
+        own = {name: outlet for name, outlet in outlets.items() if name in self._graph.below[origin]}
+        return Intake(self._graph.name, origin, self._surroundings, own, self._stop, stack)
+
+    def _look(self, running: Running, intake: Intake) -> None:
+        def look() -> None:
+            with self.scratch() as intake.scratch, self._graph.nodes[intake.origin].blamed():
+                intake.at_hand = {}
+                for unit in self._graph.origins[intake.origin].units(intake):
+                    self._commit(running, intake, unit)
+
+        # The origin may itself be a database.
+        self._targets.patiently(f"origin {intake.origin}", look)
+
+    def _commit(self, running: Running, intake: Intake, unit: Unit) -> None:
+        """A file that fails part of the way through takes its rows with it, so the others are read again."""
+        whole = unit
+        failures: list[UnreadablePieceError] = []
+        while True:
+            with self.scratch() as folder:
+                commit = Commit(running, intake, unit, folder)
+                try:
+                    failed = commit.read()
+                except UnreadablePieceError as error:
+                    if not unit.forgiving:
+                        self._monitor.roll_back()
+                        intake.save({PENDING: ""} if PENDING in unit.state else {})
+                        raise
+                    failed = [error]
+                if not failed:
+                    commit.write(failures)
+                    break
+            self._monitor.roll_back()
+            failures, unit = failures + failed, without(unit, failed, intake)
+        # The next run tries them again, but there is no use in doing so at each look.
+        for name in whole.owed:
+            running.outlets[name].committed(whole.marks)
+
+
+def prepare(graph: Graph, surroundings: Surroundings, *, remembering: bool) -> dict[str, Any]:
+    prepared: dict[str, Any] = {}
+    for name, node in graph.nodes.items():
+        with node.blamed():
+            prepared[name] = surroundings.targets.patiently(name, lambda: node.stage.prepare(surroundings))  # noqa: B023
+        if node.type == "deduplicate":
+            # A table that is written afresh each time needs every key each time.
+            manners = {own.manner for other, own in graph.destinations.items() if other in graph.below[name]}
+            keeps = remembering and node.stage.remember and manners <= {"append", "upsert"}  # type: ignore[attr-defined]
+            prepared[name] = Seen(
+                surroundings.store, f"_seen.{graph.name}.{fingerprint(name, node.stage)}" if keeps else None
+            )
+    return prepared

@@ -1,0 +1,153 @@
+"""Conditions and formulas: SQL expressions that DuckDB runs over a batch's columns, and nothing else."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from functools import cache
+from typing import Any, NamedTuple
+
+import duckdb
+import polars as pl
+
+from headwater.flows.rows import Rows
+from headwater.flows.stage import SettingError
+from headwater.model.table import JSON, ColumnType
+from headwater.publish.rows import frames
+from headwater.publish.sql import quoted
+from headwater.read.lines import as_text
+from headwater.values.types import dtype_of, type_of
+
+_ABSENT = re.compile(r'Referenced (?:column|table) "(.+?)" (?:was )?not found')
+# Each costs a query of its own, so further bad values share a general reason.
+_EXPLAINED = 20
+_ROW = '"@row"'
+
+
+class AbsentError(Exception):
+    """An expression names a field that the rows lack. The argument is its name."""
+
+
+class Evaluated(NamedTuple):
+    values: Rows
+    # Null where every expression could be worked out.
+    failures: pl.Series | None
+
+
+@cache
+def _engine() -> duckdb.DuckDBPyConnection:
+    settings: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "enable_external_access": False,
+        # Batches already run side by side.
+        "threads": 1,
+    }
+    return duckdb.connect(config=settings).execute(
+        "SET GLOBAL TimeZone = 'UTC'; SET lock_configuration = true"
+    )
+
+
+@cache
+def names_in(sql: str, setting: str = "") -> tuple[str, ...]:
+    """The fields that an expression names. Raises SettingError unless it is one expression about one row."""
+    remedy = "Write a SQL expression, such as lower(city) = 'lund' or price * 1.2."
+    with closing(_engine().cursor()) as db:
+        escaped = f"SELECT {sql}\n".replace("'", "''")
+        [(parsed,)] = db.execute(f"SELECT json_serialize_sql('{escaped}')").fetchall()
+    tree = json.loads(parsed)
+    if tree["error"]:
+        raise SettingError(setting, f"`{sql}` is not valid SQL ({tree['error_message']})", remedy)
+    [node, *others] = [statement["node"] for statement in tree["statements"]]
+    parts = list(_parts(node))
+    if (
+        others
+        or len(node.get("select_list", ())) != 1
+        or node["from_table"]["type"] != "EMPTY"
+        or node["where_clause"]
+        or node["modifiers"]
+        or any(part.get("class") in ("SUBQUERY", "STAR", "WINDOW", "PARAMETER") for part in parts)
+    ):
+        raise SettingError(setting, f"`{sql}` is not one expression about one row", remedy)
+    return tuple(
+        dict.fromkeys(part["column_names"][0] for part in parts if part.get("class") == "COLUMN_REF")
+    )
+
+
+def _parts(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+    for branch in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from _parts(branch)
+
+
+def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) -> Evaluated:
+    """Raises AbsentError, or duckdb.Error if the expressions do not suit the fields' types."""
+    wrapped = [f"CAST(({sql}\n) AS BOOLEAN)" if conditions else f"({sql}\n)" for sql in expressions.values()]
+    with closing(_engine().cursor()) as db:
+        source = _source(db, rows)
+        failures = None
+        try:
+            # The row's number makes an aggregate an error.
+            result = db.sql(f"SELECT {_ROW}, {', '.join(wrapped)} FROM {source}")
+            columns = _fetched(result)
+        except duckdb.BinderException as error:
+            if absent := _ABSENT.search(str(error)):
+                raise AbsentError(absent[1]) from None
+            raise
+        except (duckdb.ConversionException, duckdb.InvalidInputException, duckdb.OutOfRangeException):
+            result = db.sql(f"SELECT {_ROW}, {', '.join(f'TRY({sql})' for sql in wrapped)} FROM {source}")
+            columns, failures = _fetched(result), _failures(db, rows, source, wrapped)
+        kinds = [str(kind) for kind in result.types[1:]]
+    if columns.height != len(rows):
+        raise duckdb.BinderException("it must give one value for each row")
+    typed = [_typed(column, kind) for column, kind in zip(columns.get_columns()[1:], kinds, strict=True)]
+    named = dict(zip(expressions, typed, strict=True))
+    values = Rows(pl.DataFrame(height=len(rows)))
+    values = values.with_fields(
+        (c.alias(n) for n, (c, _) in named.items()), {n: k for n, (_, k) in named.items()}
+    )
+    return Evaluated(values, failures)
+
+
+def _source(db: duckdb.DuckDBPyConnection, rows: Rows) -> str:
+    frame = rows.frame[rows.fields].with_columns(pl.int_range(len(rows), eager=True).alias("@row"))
+    db.register("batch", frame.to_arrow(compat_level=pl.CompatLevel.newest()))
+    nested = [f"{quoted(name)}::JSON AS {quoted(name)}" for name in rows.fields if rows.type(name) == JSON]
+    return f"(SELECT * REPLACE ({', '.join(nested)}) FROM batch)" if nested else "batch"
+
+
+def _fetched(result: duckdb.DuckDBPyRelation) -> pl.DataFrame:
+    return pl.concat(frames(result))
+
+
+def _typed(column: pl.Series, declared: str) -> tuple[pl.Series, ColumnType]:
+    kind = JSON if declared == "JSON" else type_of(column.dtype)
+    if isinstance(column.dtype, pl.Datetime):
+        column = column.dt.replace_time_zone(None)
+    elif column.dtype.is_float():
+        column = column.to_frame().select(pl.when(pl.first().is_finite()).then(pl.first())).to_series()
+    if column.null_count() == len(column) and declared in ('"NULL"', "INTEGER"):
+        return pl.Series(dtype=pl.Null).clear(len(column)), kind
+    return (as_text(column) if dtype_of(kind) == pl.String else column.cast(dtype_of(kind))), kind
+
+
+def _failures(db: duckdb.DuckDBPyConnection, rows: Rows, source: str, wrapped: list[str]) -> pl.Series:
+    # A list is null only where what it holds has failed.
+    failed = " OR ".join(f"TRY([{sql}]) IS NULL" for sql in wrapped)
+    mask = _fetched(db.sql(f"SELECT {failed} FROM {source}")).to_series()
+    bad = Rows(rows.frame.filter(mask), rows.types)
+    inputs = bad.as_json()
+    reasons = {}
+    for first in inputs.arg_unique().head(_EXPLAINED):
+        try:
+            db.execute(
+                f"SELECT {', '.join(wrapped)} FROM {_source(db, Rows(bad.frame[first], bad.types))}"
+            ).fetchall()
+        except duckdb.Error as error:
+            reasons[inputs[first]] = str(error).splitlines()[0]
+    said = inputs.replace_strict(
+        reasons, default="The expression fails on these values", return_dtype=pl.String
+    )
+    return pl.Series(dtype=pl.String).clear(len(rows)).scatter(mask.arg_true(), said)

@@ -1,0 +1,1 @@
+"""The stages between a flow's origins and its destinations, one a file."""

@@ -1,0 +1,61 @@
+"""`mask`: hides personal values."""
+
+import hmac
+import os
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import polars as pl
+from msgspec import Meta
+
+from headwater.flows.rows import Rows, is_pattern
+from headwater.flows.stage import SettingError, Stage, Surroundings
+from headwater.flows.work import Work
+from headwater.model.errors import suggest
+from headwater.model.masking import MASK
+from headwater.read.lines import as_text
+from headwater.values.column import each_distinct
+
+
+class Mask(Stage, frozen=True):
+    """Replaces values with ***, with an x for each character, or with a keyed hash that can be joined on."""
+
+    fields: tuple[str, ...]
+    method: Literal["fixed", "characters", "hash"] = "fixed"
+    # How many of the last characters to show, of a value that has more.
+    show_last: Annotated[int, Meta(ge=0)] = 0
+    key_env: str | None = None
+
+    def check(self) -> None:
+        if (self.method == "hash") != bool(self.key_env):
+            problem = "a hash needs key-env, and nothing else does"
+            raise SettingError(
+                "method", problem, "With no secret key, a hash is undone by trying each value."
+            )
+
+    def prepare(self, surroundings: Surroundings) -> bytes:
+        if self.key_env and not os.environ.get(self.key_env):
+            raise SettingError("key-env", "the environment variable that this names is not set", "Set it.")
+        return os.environ[self.key_env].encode() if self.key_env else b""
+
+    def reads(self) -> Iterable[str]:
+        return self.fields
+
+    def apply(self, rows: Rows, work: Work) -> Rows:
+        named = [name for name in self.fields if not is_pattern(name)]
+        for name in (name for name in named if not rows.find(name)):
+            # A slip of the pen must not let the real field through.
+            others = [field for field in rows.fields if field not in named]
+            if remedy := suggest(name, others, " ").strip():
+                raise SettingError("fields", f"the rows have no field '{name}'", remedy)
+        rows = work.need(rows, named)
+        names = dict.fromkeys(found for name in self.fields for found in rows.matching(name))
+        return rows.with_fields(self._masked(as_text(rows.frame[n]), work.prepared).alias(n) for n in names)
+
+    def _masked(self, text: pl.Series, key: bytes) -> pl.Series:
+        if self.method == "hash":
+            return each_distinct(text, lambda cell: cell and hmac.digest(key, cell.encode(), "sha256").hex())
+        cell, length = pl.first(), pl.first().str.len_chars().cast(pl.Int64)
+        hidden = pl.when(length > self.show_last).then(length - self.show_last).otherwise(length)
+        cover = cell.str.head(hidden).str.replace_all("(?s).", "x") if self.method == "characters" else MASK
+        return text.to_frame().select(cover + cell.str.slice(hidden)).to_series()

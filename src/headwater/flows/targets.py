@@ -1,0 +1,167 @@
+"""A run's connections to the workspace, databases and files, and how far each destination has come."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from threading import Event
+from typing import TYPE_CHECKING, TypeVar
+
+from headwater.flows.destinations import Destination, File, Table
+from headwater.flows.rows import Rows, field_names, from_typed
+from headwater.model.errors import HeadwaterError
+from headwater.publish.keys import Keys
+from headwater.publish.tables import WorkspaceTables
+from headwater.publish.target import Marks, Target, UnavailableError
+from headwater.store.runs import Runs
+from headwater.store.store import Store
+from headwater.workspace.folder import WorkspaceFolder
+
+if TYPE_CHECKING:
+    from headwater.publish.database import Database
+
+T = TypeVar("T")
+
+# One that has never answered may well be a mistake in its address.
+FIRST_CONTACT_SECONDS = 60.0
+_LONGEST_PAUSE_SECONDS = 5
+_PLACEHOLDER = re.compile(r"""('[^']*'|"[^"]*"|--.*|::)|:(\w+)""")
+
+
+class StoppedError(HeadwaterError):
+    def __init__(self) -> None:
+        super().__init__("The run was stopped.")
+
+
+class Targets:
+    """`waiting` is told why the run waits, and then, with a blank, that it goes on. With none, it never waits."""
+
+    def __init__(
+        self, folder: WorkspaceFolder, store: Store, stop: Event, waiting: Callable[[str], None] | None
+    ) -> None:
+        self._folder, self._store, self._stop, self._waiting = folder, store, stop, waiting
+        self.keys = Keys()
+        self.workspace = WorkspaceTables(store, self.keys)
+        self._open: dict[str, Target] = {"": self.workspace}
+        self._databases: dict[str, tuple[str, Database]] = {}
+        self._reached: set[str] = set()
+
+    def close(self) -> None:
+        self.keys.close()
+        for target in self._open.values():
+            target.close()
+
+    def __getitem__(self, identity: str) -> Target:
+        return self._open[identity]
+
+    def identity(self, connection: str | None) -> str:
+        """Blank for the workspace. Two names for one database give one identity."""
+        if connection and connection not in self._databases:
+            from headwater.publish.database import open_database
+            from headwater.workspace import connections
+
+            named = connections.connection(self._folder, connection)
+            twins = (
+                database for identity, database in self._databases.values() if identity == named.identity
+            )
+            self._databases[connection] = named.identity, next(twins, None) or open_database(named)
+            self._open[named.identity] = self._databases[connection][1]
+        return self._databases[connection][0] if connection else ""
+
+    def locate(self, name: str, destination: Destination) -> tuple[str, str]:
+        """The target's identity, and the table in it."""
+        if isinstance(destination, Table):
+            return self.identity(destination.connection), destination.table or name.rpartition("/")[2]
+        assert isinstance(destination, File)
+        from headwater.publish.files import open_file_target
+
+        path = (self._folder.root / destination.path).resolve()
+        self._open.setdefault(path.as_uri(), open_file_target(path, destination.format))
+        return path.as_uri(), path.stem
+
+    def patiently(self, identity: str, work: Callable[[], T]) -> T:
+        """Tries again for as long as the target is away."""
+        started, pause, waited = time.monotonic(), 0.1, False
+        while True:
+            try:
+                result = work()
+                break
+            except UnavailableError as error:
+                hopeless = (
+                    identity not in self._reached and time.monotonic() - started > FIRST_CONTACT_SECONDS
+                )
+                if hopeless or not self._waiting:
+                    raise
+                self._waiting(str(error))
+            if self._stop.wait(pause):
+                raise StoppedError
+            pause, waited = min(2 * pause, _LONGEST_PAUSE_SECONDS), True
+        self._reached.add(identity)
+        if waited and self._waiting:
+            self._waiting("")
+        return result
+
+    def query(self, connection: str | None, sql: str, values: Mapping[str, str]) -> Iterator[Rows]:
+        """There is always a first batch. `:name` in the query is bound to that value."""
+        if connection:
+            self.identity(connection)
+            batches = self._databases[connection][1].query(sql, values)
+        else:
+            from headwater.publish.query import run
+
+            used = {match[2] for match in _PLACEHOLDER.finditer(sql)} & values.keys()
+            sql = _PLACEHOLDER.sub(lambda match: f"${match[2]}" if match[2] in used else match[0], sql)
+            batches = ((frame, {}) for frame in run(self._store, sql, None, {n: values[n] for n in used}))
+        for frame, types in batches:
+            names = dict(zip(frame.columns, field_names(frame.columns), strict=True))
+            yield from_typed(frame.rename(names), {names[name]: kind for name, kind in types.items()})
+
+
+class Outlet:
+    """One destination's table, and its marks.
+
+    The target's own marks say whether it has a unit's rows. For a target outside the workspace, a copy in
+    the catalogue says whether the workspace has that unit's rejected rows, which are committed just after.
+    """
+
+    def __init__(
+        self, flow: str, name: str, settings: Destination, targets: Targets, store: Store, stamp: str
+    ) -> None:
+        self.flow, self.settings, self.mode, self._targets = flow, settings, settings.manner, targets
+        self.identity, self.table = targets.locate(name, settings)
+        self.target = targets[self.identity]
+        # Its name in the catalogue.
+        self.subject = f"{self.identity} {self.table}".lstrip()
+        # A table that is replaced is written again when the flow changes.
+        self._stamp = f" {stamp}" if self.mode == "replace" else ""
+        self._runs = Runs(store.catalogue)
+        self._own: dict[str, str] = {}
+        self._copy: dict[str, str] = {}
+        self._forced: set[str] = set()
+
+    def load(self, *, again: bool = False) -> None:
+        """With `again`, everything is owed once more."""
+        self._own = dict(
+            self._targets.patiently(self.identity, lambda: self.target.marks(self.flow, self.table))
+        )
+        self._copy = self._runs.marks(self.flow, self.subject) if self.identity else self._own
+        self._forced = set(self._own) if again else self._forced
+
+    def stamped(self, marks: Marks) -> dict[str, str]:
+        return {slot: value + self._stamp for slot, value in marks.items()}
+
+    def mark(self, slot: str) -> str:
+        return "" if slot in self._forced else self._own.get(slot, "")
+
+    def has_seen(self, slot: str) -> bool:
+        return slot in self._own
+
+    def lacks(self, marks: Marks) -> bool:
+        return any(self.mark(slot) != value for slot, value in self.stamped(marks).items())
+
+    def is_owed(self, marks: Marks) -> bool:
+        return self.lacks(marks) or any(self._copy.get(slot) != v for slot, v in self.stamped(marks).items())
+
+    def committed(self, marks: Marks) -> None:
+        self._own |= self.stamped(marks)
+        self._copy |= self.stamped(marks)
+        self._forced -= marks.keys()

@@ -1,0 +1,21 @@
+"""Work on every core. Threads suffice: the libraries that do the work let go of the GIL."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(work: Callable[..., T], *arguments: Sequence[Any], most: int = CORES) -> list[T]:
+    """As `map`. After a failure, nothing further is started."""
+    if len(arguments[0]) <= 1:
+        return list(map(work, *arguments))
+    threads = ThreadPoolExecutor(most)
+    try:
+        return list(threads.map(work, *arguments))
+    finally:
+        threads.shutdown(cancel_futures=True)
