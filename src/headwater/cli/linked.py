@@ -159,7 +159,7 @@ def bulk_run(root: Path, name: str, skip_invalid: bool, validate: bool, jobs: in
     say(f"Printed {_tally(published)}.", "green")
 
 
-@bulk.command("package")
+@bulk.command("package", short_help="Write a Containerfile and the registry's entry.")
 @argument("name")
 @option("--to", type=PATH, metavar="DIR", help="The folder to write, if not the workspace's packages/NAME.")
 @_skip_invalid

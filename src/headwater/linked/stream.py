@@ -1,5 +1,6 @@
 """Checking a long stream on several cores, in order and in bounded memory."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -68,5 +69,7 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
+    # Documents make many small objects and no cycles.
+    gc.set_threshold(200_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()

@@ -2,18 +2,19 @@ import csv
 import gzip
 import json
 import re
-import shlex
 import shutil
 import subprocess
 import sys
 import tarfile
 import tempfile
+from pathlib import Path
 
 import jsonschema_rs
 import pytest
 
 from headwater import ConfigError, HeadwaterError
 from headwater.collect.container import ENGINE, RUN_OPTIONS
+from tests.harvest import engines
 
 QUERY = """
     PREFIX s: <https://schema.org/>
@@ -95,26 +96,21 @@ def test_publish_harvest_and_query(gauges):
 
 @pytest.fixture
 def podman(monkeypatch):
-    """With storage of its own, and an image named `base` that holds this machine's gzip."""
+    """With an image named `base` that holds this machine's gzip."""
     if not (shutil.which("podman") and shutil.which("runc")):
         pytest.skip("podman and runc are not installed")
-    with tempfile.TemporaryDirectory() as home:
-        engine = ["podman", "--root", f"{home}/root", "--runroot", f"{home}/run", "--storage-driver=vfs"]
-        engine += ["--runtime", "runc"]
-        monkeypatch.setenv(ENGINE, shlex.join(engine))
-        monkeypatch.setenv(RUN_OPTIONS, "--network=none --ulimit nofile=1024:1024 --ulimit nproc=1024:1024")
-
-        def run(*arguments):
-            done = subprocess.run([*engine, *arguments], capture_output=True, text=True)
-            assert done.returncode == 0, done.stderr
-
+    # Podman refuses a long path for its sockets.
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:
+        engine = engines.Podman(Path(home))
+        monkeypatch.setenv(ENGINE, engine.setting)
+        monkeypatch.setenv(RUN_OPTIONS, engines.RUN_OPTIONS)
         program = shutil.which("gzip")
         with tarfile.open(f"{home}/base.tar", "w", dereference=True) as base:
             for path in (program, *re.findall(r"/\S+", subprocess.check_output(["ldd", program], text=True))):
                 base.add(path)
-        run("import", f"{home}/base.tar", "localhost/base")
-        yield run
-        run("rmi", "--all", "--force")
+        engine("import", f"{home}/base.tar", "localhost/base")
+        yield engine
+        engine("rmi", "--all", "--force")
 
 
 def test_publish_harvest_and_query_through_a_container(gauges, podman):

@@ -58,6 +58,25 @@ def test_pyshacl_passes_them_on_the_shape_of_geoconnex(gauges, shared):
             assert pyshacl.validate(graph, shacl_graph=str(shared / "geoconnex/geoconnex.ttl"))[0]
 
 
+def test_the_table_of_a_flow(site):
+    site.write("incoming/wells.csv", "id,Well name,at\n7,North,POINT (-3.5312847 51.5)\n")
+    site.write(
+        "flows/wells.yaml",
+        """stages:
+        inbox: {type: files, path: incoming, pattern: "*.csv"}
+        types: {type: convert, fields: {id: integer, at: geometry}}
+        deep-wells: {type: table}""",
+    )
+    assert site.run("run", "wells", "--once").returncode == 0
+    site.write("bulk/wells.yaml", BASE + "places: {table: deep-wells, name: {Well name}, geometry: {at}}")
+    (well,), _ = published(site, "wells")
+    assert (well["url"], well["name"], well["geo"]["longitude"]) == (
+        "https://example.org/7",
+        "North",
+        -3.5312847,
+    )
+
+
 def test_datasets_alone(site):
     site.write(
         "bulk/series.yaml",
