@@ -21,6 +21,7 @@ from typing import NamedTuple
 import pytest
 
 USER, PASSWORD = "loader", "open-sesame"
+MEMORY = Path("/dev/shm")
 
 
 class ServerDatabase(NamedTuple):
@@ -57,7 +58,10 @@ class Server:
         self._process = None
 
     def __enter__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix=f"headwater-{self.scheme}-"))
+        # Each PostgreSQL database is hundreds of files, which a disk is slow to make and to delete.
+        roomy = MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 4 * 2**30
+        home = MEMORY if roomy and not self.durable else None
+        self.folder = Path(tempfile.mkdtemp(prefix=f"headwater-{self.scheme}-", dir=home))
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         # Neither server likes to run as root.

@@ -1,8 +1,12 @@
 """One workspace, built once: `places` has every type, `plain` no geometry, and `empty` no entities."""
 
+from contextlib import ExitStack, closing
+from functools import partial
+
 import pytest
 
 from tests.conftest import Site
+from tests.publish.targets import SQLiteFile, changes, opened
 from tests.publish.values import AWKWARD, OUTLINE
 
 PLACES = """
@@ -57,3 +61,27 @@ def built(tmp_path_factory):
 @pytest.fixture
 def export(built, tmp_path):
     return lambda dataset, extension: built.api.export(dataset, tmp_path / f"out.{extension}")
+
+
+@pytest.fixture
+def change(tmp_path_factory):
+    return partial(changes, tmp_path_factory.mktemp("spool"))
+
+
+@pytest.fixture(params=["postgresql", "mariadb", "sqlite"])
+def db(request, tmp_path):
+    """An empty database, to look into with its own driver."""
+    if request.param == "sqlite":
+        return SQLiteFile(tmp_path / "my data.sqlite3")
+    return request.getfixturevalue(request.param).database()
+
+
+@pytest.fixture
+def connect(tmp_path):
+    with ExitStack() as stack:
+        yield lambda url: stack.enter_context(closing(opened(tmp_path, url)))
+
+
+@pytest.fixture
+def database(db, connect):
+    return connect(db.url)

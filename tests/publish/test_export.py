@@ -1,8 +1,12 @@
+import json
+
 import pytest
+import shapely
 
 import headwater
+from tests.publish.values import SHAPES, TYPED, same_shapes
 
-FORMATS = ["sqlite3", "csv", "parquet", "geojson", "gpkg", "xlsx"]
+FORMATS = ["sqlite3", "csv", "jsonl", "parquet", "geojson", "gpkg", "xlsx"]
 
 
 @pytest.mark.parametrize("extension", FORMATS)
@@ -69,3 +73,53 @@ def test_export_from_spoilt_tables_is_a_message(site):
         path.write_bytes(b"spoilt")
     with pytest.raises(headwater.HeadwaterError):
         site.api.export("places", site.root / "out.csv")
+
+
+def test_jsonl_has_an_object_a_line(export):
+    full, *others = map(json.loads, export("places", "jsonl").read_bytes().splitlines())
+    assert (full["seats"], full["step-free"], full["point"], len(others)) == (
+        2**53 + 1,
+        True,
+        "POINT (1 1)",
+        2,
+    )
+
+
+def test_export_to_a_connection(built, db, database, monkeypatch):
+    monkeypatch.setenv("HEADWATER_CONNECTION_OUR_DB", db.url)
+    assert built.api.export("places", "our-db") == ("our-db", "places", 3)
+    done = built.run("export", "places", "--to", "our-db")
+    assert (done.returncode, done.stderr) == (0, "Wrote 3 rows to places in our-db.\n")
+    [(frame, columns)] = database.query("SELECT * FROM places ORDER BY entity", {})
+    assert frame.row(0, named=True).items() >= {k.replace("-", "_"): v for k, v in TYPED.items()}.items()
+    assert (frame.height, str(columns["geometry"])) == (3, "geometry(4326)")
+    assert same_shapes(shapely.from_wkt(frame["geometry"][:1].to_list()), SHAPES[:1])
+
+
+def test_export_gives_its_table_the_datasets_present_shape(site, db, database, monkeypatch):
+    monkeypatch.setenv("HEADWATER_CONNECTION_DB", db.url)
+    site.resource("reference,area,extra\n1,1.25,{}\n")
+    for fields in ("area: text, gone: text", "area: decimal, extra: json"):
+        site.declare(f"fields: {{reference: text, {fields}}}")
+        site.api.assign("places")
+        site.api.build()
+        site.api.export("places", connection="db", table="sites")
+        db.sql("DROP VIEW IF EXISTS mine", "CREATE VIEW mine AS SELECT reference FROM sites")
+    columns = database.columns("sites")
+    assert (columns["area"].base, columns["extra"].base, "gone" in columns) == ("decimal", "json", False)
+    assert db.sql("SELECT area FROM sites") == [(1.25,)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [
+        ([], "Give either"),
+        (["--to", "a.csv", "--table", "t"], "Give either"),
+        (["--connection", "nowhere"], "[connections.nowhere]"),
+        (["--to", "nowhere"], "neither a connection"),
+        (["--to", "postgresql://me:secret@localhost/a.csv"], "by its name"),
+    ],
+)
+def test_wrong_destination_gives_a_remedy(built, arguments, remedy):
+    done = built.run("export", "places", *arguments)
+    assert (done.returncode, remedy in done.stderr, "secret" in done.stderr) == (2, True, False)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from headwater.datasets.check import Check
     from headwater.datasets.why import Explanation
     from headwater.model.built import Summary
+    from headwater.publish.export import ExportedTable
 
 
 class Workspace(WithFlows, WithLinkedData, WithGraph):
@@ -40,12 +41,22 @@ class Workspace(WithFlows, WithLinkedData, WithGraph):
         with self._context() as (folder, store, executor, progress, _):
             return list(Builder(folder, store, executor, progress).build(datasets))
 
-    def export(self, dataset: str, to: PathName, *, format: str | None = None) -> Path:
-        """Writes a built dataset as sqlite3, csv, parquet, geojson, gpkg or xlsx, by default as `to` ends."""
-        from headwater.publish.export import export
+    def export(
+        self,
+        dataset: str,
+        to: PathName | None = None,
+        *,
+        format: str | None = None,
+        connection: str | None = None,
+        table: str | None = None,
+    ) -> "Path | ExportedTable":
+        """Writes a built dataset, or a flow's table, to a file or in place of a table in a database.
 
-        export(self._open()[1], dataset, Path(to), format)
-        return Path(to)
+        `to` is a connection's name, or a file: sqlite3, csv, parquet, geojson, jsonl, gpkg or xlsx.
+        """
+        from headwater.api.export import export
+
+        return export(*self._open(), dataset, to, format, connection, table)
 
     def query(self, sql: str, *, timeout: float | None = None) -> "pl.DataFrame":
         """The result of one SELECT over the built datasets, `fact`, `issue` and `resource`."""

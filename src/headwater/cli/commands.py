@@ -9,7 +9,7 @@ from click import argument, option, pass_obj
 import headwater
 from headwater.cli import reports
 from headwater.cli.app import PATH, app, print_json, row_format, word_format
-from headwater.cli.terminal import Bars, say
+from headwater.cli.terminal import Bars, counted, say
 
 
 @app.command()
@@ -80,15 +80,22 @@ def build(root: Path, datasets: tuple[str, ...], form: str) -> None:
 
 @app.command()
 @argument("dataset")
-@option("--to", required=True, type=PATH, help="The file to write.")
-@option("--format", "form", help="sqlite3, csv, parquet, geojson, gpkg or xlsx; by default, as PATH ends.")
+@option("--to", metavar="PATH|NAME", help="The file to write, or a connection.")
+@option(
+    "--format", "form", help="sqlite3, csv, parquet, geojson, jsonl, gpkg or xlsx; by default, as PATH ends."
+)
+@option("--connection", metavar="NAME", help="The database to write to, from headwater.toml.")
+@option("--table", help="The table to replace there; by default, the one named as DATASET is in SQL.")
 @pass_obj
-def export(root: Path, dataset: str, to: Path, form: str | None) -> None:
-    """Write a built dataset to a file."""
+def export(root: Path, dataset: str, to: str | None, form: str | None, **database: str | None) -> None:
+    """Write a built dataset, or a flow's table, to a file or a database."""
     with Bars() as bars:
-        bars(f"Writing {to}", 0, 1)
-        headwater.Workspace(root).export(dataset, to, format=form)
-    say(f"Wrote {to} ({to.stat().st_size / 1000:,.0f} kB).", "green")
+        bars(f"Writing {dataset}", 0, 1)
+        made = headwater.Workspace(root).export(dataset, to, format=form, **database)
+    if isinstance(made, Path):
+        say(f"Wrote {made} ({made.stat().st_size / 1000:,.0f} kB).", "green")
+    else:
+        say(f"Wrote {counted(made.rows, 'row')} to {made.table} in {made.connection}.", "green")
 
 
 @app.command()

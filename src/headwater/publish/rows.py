@@ -1,26 +1,20 @@
-"""A dataset's entities as batches."""
+"""The result of a query as batches."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import duckdb
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from headwater.publish.sql import DatasetSql, quoted
+from headwater.publish.sql import quoted
 
 _EXOTIC = re.compile(r"\b(INTERVAL|UNION|VARIANT|BIT|BIGNUM|GEOMETRY|TIME WITH TIME ZONE)\b")
 _BATCH_ROWS = 50_000
 
 
-def entities(db: duckdb.DuckDBPyConnection, dataset: DatasetSql, *, typed: bool) -> Iterator[pl.DataFrame]:
-    """There is always a first batch, for the sake of its columns."""
-    return frames(db.sql(dataset.entities(typed=typed)))
-
-
 def frames(result: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
+    """There is always a first batch, for the sake of its columns."""
     # Polars has no type for these, so they come as text.
     if any(map(_EXOTIC.search, kinds := [str(kind) for kind in result.types])):
         columns = (
@@ -38,15 +32,12 @@ def frames(result: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
 
 
 def _frame(rows: pa.RecordBatch | pa.Table) -> pl.DataFrame:
+    return pl.DataFrame(rows.rename_columns(distinct_names(rows.schema.names)))
+
+
+def distinct_names(given: Iterable[str]) -> list[str]:
     """Polars refuses a repeated column name, which a join often gives."""
     names: list[str] = []
-    for name in rows.schema.names:
+    for name in given:
         names.append(name + "_" * next(n for n in range(len(names) + 1) if name + "_" * n not in names))
-    return pl.DataFrame(rows.rename_columns(names))
-
-
-def shapes_of(frame: pl.DataFrame, dataset: DatasetSql) -> NDArray[Any]:
-    """Each entity's outline, or else its point."""
-    from headwater.values.geometry import parse
-
-    return parse(frame.select(pl.coalesce(*dataset.built.shapes, pl.lit(None, pl.String))).to_series())
+    return names

@@ -1,5 +1,7 @@
 """Typed rows as CSV and as JSON."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 from headwater.read.lines import as_text
@@ -18,10 +20,17 @@ def as_json(column: pl.Series) -> pl.Series:
     return plain.to_frame("v").to_struct().struct.json_encode().str.slice(len('{"v":')).str.strip_suffix("}")
 
 
-def json_objects(frame: pl.DataFrame) -> pl.Series:
+def json_objects(frame: pl.DataFrame, raw: Collection[str] = ()) -> pl.Series:
+    """One line each. The columns named in `raw` are JSON already."""
+
+    def value(column: pl.Series) -> pl.Series:
+        return (
+            column.str.replace_all(r"[\r\n]", "").fill_null("null") if column.name in raw else as_json(column)
+        )
+
     keys = as_json(pl.Series(frame.columns, dtype=pl.String))
     members = [
-        (f"{key}:" + as_json(column)).alias(str(n))
+        (f"{key}:" + value(column)).alias(str(n))
         for n, (key, column) in enumerate(zip(keys, frame, strict=True))
     ]
     return pl.DataFrame(members).select("{" + pl.concat_str(pl.all(), separator=",") + "}").to_series()

@@ -1,17 +1,18 @@
-"""A workbook: the entities, then a sheet of the terms of use. Text is never taken for a formula."""
+"""A workbook: the rows, then a sheet of the terms of use. Text is never taken for a formula."""
 
+import math
+from collections.abc import Iterable
 from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
-import duckdb
 import msgspec
+import polars as pl
 from xlsxwriter import Workbook
 
 from headwater.model.built import Credit
 from headwater.model.errors import HeadwaterError
-from headwater.publish.rows import entities
-from headwater.publish.sql import DatasetSql
+from headwater.publish.formats import Layout
 
 MAX_ROWS = 1_048_575
 MAX_CHARACTERS = 32_767
@@ -21,19 +22,19 @@ _FIRST_YEAR = 1901
 _DATE_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
 
 
-def write(db: duckdb.DuckDBPyConnection, dataset: DatasetSql, path: Path) -> None:
-    if (count := dataset.built.summary.entities) > MAX_ROWS:
+def write(path: Path, layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
+    if layout.rows > MAX_ROWS:
         raise HeadwaterError(
-            f"A sheet holds {MAX_ROWS:,} rows, and {dataset.name} has {count:,}. Use CSV or Parquet."
+            f"A sheet holds {MAX_ROWS:,} rows, and {layout.name} has {layout.rows:,}. Use CSV or Parquet."
         )
     with Workbook(path, {"constant_memory": True}) as book:
         bold = book.add_format({"bold": True})
         formats = {kind: book.add_format({"num_format": form}) for kind, form in _DATE_FORMATS.items()}
-        sheet = book.add_worksheet(dataset.name[:31])
+        sheet = book.add_worksheet(layout.name[:31])
         sheet.freeze_panes(1, 0)
         overflow: list[tuple[object, ...]] = []
         number = 0
-        for frame in entities(db, dataset, typed=True):
+        for frame in frames:
             names = frame.columns
             if not number:
                 sheet.set_column(0, len(names) - 1, 18)
@@ -57,14 +58,16 @@ def write(db: duckdb.DuckDBPyConnection, dataset: DatasetSql, path: Path) -> Non
                         overflow.append(
                             (row[0], names[column], *(text[i : i + MAX_CHARACTERS] for i in starts))
                         )
-        credits = [msgspec.structs.astuple(credit) for credit in dataset.built.credits]
+        credits = [msgspec.structs.astuple(credit) for credit in layout.credits]
         _add_sheet(book, "Terms of use", Credit.__struct_fields__, credits)
         if overflow:
-            _add_sheet(book, "Long values", ("entity", "field", "value, continued across the row"), overflow)
+            _add_sheet(book, "Long values", (names[0], "field", "value, continued across the row"), overflow)
 
 
 def _fits(number: float | Decimal) -> bool:
-    return isinstance(number, float) or len(str(number).replace(".", "").strip("-0")) <= _MAX_DIGITS
+    if isinstance(number, float):
+        return math.isfinite(number)
+    return len(str(number).replace(".", "").strip("-0")) <= _MAX_DIGITS
 
 
 def _add_sheet(book: Workbook, name: str, header: tuple[str, ...], rows: list[tuple[object, ...]]) -> None:

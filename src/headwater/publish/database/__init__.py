@@ -1,18 +1,5 @@
-"""PostgreSQL, MySQL and SQLite as targets and origins."""
+"""PostgreSQL, MySQL and SQLite, to write to and to query. The logic is shared, and each has one dialect."""
 
-from collections.abc import Iterator, Mapping
-from typing import Protocol
+from headwater.publish.database.database import Database, open_database
 
-import polars as pl
-
-from headwater.model.table import Columns
-from headwater.publish.target import Target
-from headwater.workspace.connections import Connection
-
-
-class Database(Target, Protocol):
-    def query(self, sql: str, values: Mapping[str, object]) -> Iterator[tuple[pl.DataFrame, Columns]]: ...
-
-
-def open_database(connection: Connection) -> Database:
-    raise NotImplementedError
+__all__ = ["Database", "open_database"]
