@@ -18,6 +18,8 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+pytest_plugins = ["tests.servers"]
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from headwater.api.demo import demo
     from headwater.api.files import read_file
     from headwater.api.init import init
+    from headwater.api.validate import validate
     from headwater.api.workspace import Workspace
     from headwater.datasets.verdict import HeldBackError
     from headwater.flows.builder import Flow
@@ -23,6 +24,7 @@ __all__ = [
     "demo",
     "init",
     "read_file",
+    "validate",
 ]
 
 _HOMES = {
@@ -32,6 +34,7 @@ _HOMES = {
     "demo": "api.demo",
     "init": "api.init",
     "read_file": "api.files",
+    "validate": "api.validate",
 }
 
 

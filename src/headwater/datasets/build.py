@@ -111,6 +111,8 @@ class Builder:
 
     def _unchanged(self, plan: Plan) -> Summary | None:
         last = self._store.catalogue.publications().get(plan.dataset.name)
+        if last is None:
+            self._store.check_name(plan.dataset.name, "dataset")
         if last is None or last.fingerprint != plan.key or not self._store.holds(last):
             return None
         built = details_of(last)

@@ -28,7 +28,7 @@ class Destination(Stage, frozen=True, kw_only=True):
     # Of rows with one key in one commit, the last in this order wins, and then the last to be read.
     order: tuple[str, ...] = ()
     delete_when: str | None = None
-    new_columns: Literal["add", "refuse"] = "add"
+    new_columns: Literal["add", "refuse", "ignore"] = "add"
     batch_size: Annotated[int, Meta(gt=0)] | None = None
     writers: Annotated[int, Meta(gt=0, le=64)] = 1
 
@@ -70,10 +70,11 @@ class Destination(Stage, frozen=True, kw_only=True):
                 rows = work.reject(rows, f"The key {name} has no value.", column.is_null())
         held = {name.lower(): name for name in columns or () if name not in OWN}
         rows = rows.rename({name: held[name.lower()] for name in rows.fields if name.lower() in held})
-        if columns is not None and self.new_columns == "refuse":
+        if columns is not None and self.new_columns != "add":
             for name in [name for name in rows.fields if name not in columns]:
                 reason = f"The table has no column {name}, and new columns are refused."
-                rows = work.reject(rows, reason, rows.frame[name].is_not_null()).without([name])
+                refused = rows.frame[name].is_not_null() & (self.new_columns == "refuse")
+                rows = work.reject(rows, reason, refused).without([name])
         wanted: dict[str, Wanted] = {}
         for name in (name for name in rows.fields if columns and name in columns):
             assert columns

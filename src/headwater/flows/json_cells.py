@@ -86,7 +86,9 @@ def fields_of(columns: Mapping[str, Iterable[Raw | bytes]], height: int) -> Rows
         for name, (key, cells) in zip(names, columns.items(), strict=True)
     ]
     types = {column.name: kind for column, kind in found if kind}
-    return Rows(pl.DataFrame([column for column, _ in found], height=height), types)
+    return Rows(
+        pl.DataFrame([column for column, _ in found]) if found else pl.DataFrame(height=height), types
+    )
 
 
 def _picked(items: Sequence[Raw | bytes], wanted: frozenset[str]) -> dict[str, Iterable[Raw]] | None:

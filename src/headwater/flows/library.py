@@ -22,6 +22,10 @@ def paths_of(root: Path, kind: str) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
+def built_in(flow: str) -> Path:
+    return _BUILT_IN / "flows" / f"{flow}.yaml"
+
+
 def is_built_in(path: Path) -> bool:
     return path.is_relative_to(_BUILT_IN)
 

@@ -117,7 +117,7 @@ def preview(
             seen.begin(scratch, None)
         sampling = _Sampling(graph, prepared | nowhere, most)
         for name in graph.origins:
-            intake = Intake(graph.name, name, surroundings, nowhere or {"": _Nowhere("append")}, stop, stack)  # type: ignore[dict-item]
+            intake = Intake(graph.name, name, surroundings, nowhere or {"": _Nowhere("append")}, stop, stack)
             intake.sampling, intake.scratch = True, scratch
             try:
                 with graph.nodes[name].blamed():

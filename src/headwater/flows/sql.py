@@ -24,14 +24,19 @@ _EXPLAINED = 20
 _ROW = '"@row"'
 
 
-class AbsentError(Exception):
-    """An expression names a field that the rows lack. The argument is its name."""
-
-
 class Evaluated(NamedTuple):
     values: Rows
     # Null where every expression could be worked out.
     failures: pl.Series | None
+
+    @property
+    def has_only_failed(self) -> bool:
+        return self.failures is not None and not self.failures.null_count()
+
+
+def absent_field(error: duckdb.Error) -> str | None:
+    """The engine alone can tell a field from a lambda's own variable."""
+    return found[1] if (found := _ABSENT.search(str(error))) else None
 
 
 @cache
@@ -83,7 +88,7 @@ def _parts(tree: Any) -> Iterator[dict[str, Any]]:
 
 
 def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) -> Evaluated:
-    """Raises AbsentError, or duckdb.Error if the expressions do not suit the fields' types."""
+    """Raises duckdb.Error if the expressions do not suit the fields and their types."""
     wrapped = [f"CAST(({sql}\n) AS BOOLEAN)" if conditions else f"({sql}\n)" for sql in expressions.values()]
     with closing(_engine().cursor()) as db:
         source = _source(db, rows)
@@ -92,10 +97,6 @@ def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) ->
             # The row's number makes an aggregate an error.
             result = db.sql(f"SELECT {_ROW}, {', '.join(wrapped)} FROM {source}")
             columns = _fetched(result)
-        except duckdb.BinderException as error:
-            if absent := _ABSENT.search(str(error)):
-                raise AbsentError(absent[1]) from None
-            raise
         except (duckdb.ConversionException, duckdb.InvalidInputException, duckdb.OutOfRangeException):
             result = db.sql(f"SELECT {_ROW}, {', '.join(f'TRY({sql})' for sql in wrapped)} FROM {source}")
             columns, failures = _fetched(result), _failures(db, rows, source, wrapped)
@@ -112,7 +113,9 @@ def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) ->
 
 
 def _source(db: duckdb.DuckDBPyConnection, rows: Rows) -> str:
-    frame = rows.frame[rows.fields].with_columns(pl.int_range(len(rows), eager=True).alias("@row"))
+    frame = pl.DataFrame(
+        [pl.int_range(len(rows), eager=True).alias("@row"), *map(rows.frame.get_column, rows.fields)]
+    )
     db.register("batch", frame.to_arrow(compat_level=pl.CompatLevel.newest()))
     nested = [f"{quoted(name)}::JSON AS {quoted(name)}" for name in rows.fields if rows.type(name) == JSON]
     return f"(SELECT * REPLACE ({', '.join(nested)}) FROM batch)" if nested else "batch"

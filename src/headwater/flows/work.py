@@ -120,21 +120,18 @@ class Work:
         found = {name.lower(): name for name in named if rows.find(name) or name in PROVENANCE}
         inputs = self.need(rows, found.values()).select(found.values())
         guessed = {name: Wanted.to_fit(inputs.types[name]) for name in inputs.fields if inputs.is_guess(name)}
-        trial = Work(self._arrivals)
-        typed, reasons = trial.converted(inputs, guessed)
-        try:
-            values, failures = self._evaluated(typed, expressions, conditions, retry=bool(guessed))
-        except duckdb.Error as error:
-            # The guess may be what is wrong, as when codes that look like numbers are compared with text.
-            try:
-                if not guessed:
-                    raise error
-                plain = inputs.with_fields(inputs.frame[list(guessed)])
-                (values, failures), reasons = self._evaluated(plain, expressions, conditions), None
-            except duckdb.Error:
-                problem = f"the SQL does not fit these rows ({str(error).splitlines()[0]})"
-                remedy = "Mend it; text needs a convert stage before it is used as a number or a date."
-                raise SettingError(setting, problem, remedy) from None
+        typed, reasons = Work(self._arrivals).converted(inputs, guessed)
+        result = self._evaluated(typed, expressions, conditions)
+        # The guess may be what is wrong, as when codes that look like numbers are compared with text.
+        if guessed and (isinstance(result, duckdb.Error) or result.has_only_failed):
+            plain = self._evaluated(inputs.with_fields(inputs.frame[list(guessed)]), expressions, conditions)
+            if not isinstance(plain, duckdb.Error):
+                result, reasons = plain, None
+        if isinstance(result, duckdb.Error):
+            problem = f"the SQL does not fit these rows ({str(result).splitlines()[0]})"
+            remedy = "Mend it; text needs a convert stage before it is used as a number or a date."
+            raise SettingError(setting, problem, remedy)
+        values, failures = result
         reasons = (
             failures if reasons is None else reasons if failures is None else reasons.fill_null(failures)
         )
@@ -143,17 +140,14 @@ class Work:
         return self.reject(rows, reasons), values.filter(reasons.is_null())
 
     def _evaluated(
-        self, inputs: Rows, expressions: Mapping[str, str], conditions: bool, *, retry: bool = False
-    ) -> sql.Evaluated:
+        self, inputs: Rows, expressions: Mapping[str, str], conditions: bool
+    ) -> sql.Evaluated | duckdb.Error:
         try:
-            result = sql.evaluate(inputs, expressions, conditions=conditions)
-        except sql.AbsentError as absent:
-            if absent.args[0] in inputs.frame:
-                raise duckdb.BinderException(f"{absent.args[0]} has no members") from None
-            return self._evaluated(self.need(inputs, absent.args), expressions, conditions, retry=retry)
-        if retry and result.failures is not None and not result.failures.null_count():
-            raise duckdb.ConversionException(result.failures[0])
-        return result
+            return sql.evaluate(inputs, expressions, conditions=conditions)
+        except duckdb.Error as error:
+            if (absent := sql.absent_field(error)) is None or absent in inputs.frame:
+                return error
+        return self._evaluated(self.need(inputs, [absent]), expressions, conditions)
 
     def _provenance(self, rows: Rows, name: str) -> pl.Series:
         if name == "_line":

@@ -10,7 +10,7 @@ from headwater.model.table import FLOAT, INTEGER, Columns, StoredTable
 from headwater.publish.keys import Keys, without_rows
 from headwater.publish.target import Changes, Marks
 from headwater.store.catalogue import Publication
-from headwater.store.rows import RowTable, check_name
+from headwater.store.rows import RowTable
 from headwater.store.runs import Runs
 from headwater.store.store import Store
 from headwater.threads import in_threads
@@ -25,7 +25,7 @@ class WorkspaceTables:
 
     def columns(self, table: str) -> Columns | None:
         if (stored := RowTable(self._store, table).stored) is None:
-            check_name(self._store, table)
+            self._store.check_name(table, "table")
         elif stored.view:
             raise HeadwaterError(f"'{table}' is a view, so it cannot take rows. Use another name.")
         return stored.types if stored else None

@@ -8,47 +8,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from headwater.model.errors import HeadwaterError
+from headwater.store.schema import MIGRATIONS
 
-# The store's format version is the number of these that have run. Released ones never change.
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
-    (
-        """CREATE TABLE publication (
-            name TEXT PRIMARY KEY,
-            kind TEXT NOT NULL,
-            fingerprint TEXT NOT NULL,
-            published_at TEXT NOT NULL,
-            details TEXT NOT NULL
-        )""",
-        """CREATE TABLE table_version (
-            publication TEXT NOT NULL REFERENCES publication (name),
-            name TEXT NOT NULL,
-            version BIGINT NOT NULL,
-            PRIMARY KEY (publication, name)
-        )""",
-        """CREATE TABLE arrival (
-            id INTEGER PRIMARY KEY,
-            owner TEXT NOT NULL,
-            origin TEXT NOT NULL,
-            resource TEXT NOT NULL,
-            file TEXT NOT NULL,
-            member TEXT NOT NULL,
-            arrived_at TEXT NOT NULL
-        )""",
-        "CREATE INDEX arrival_resource ON arrival (resource)",
-        """CREATE TABLE mark (
-            flow TEXT NOT NULL,
-            subject TEXT NOT NULL,
-            name TEXT NOT NULL,
-            value TEXT NOT NULL,
-            PRIMARY KEY (flow, subject, name)
-        )""",
-        """CREATE TABLE run (
-            id INTEGER PRIMARY KEY,
-            flow TEXT NOT NULL,
-            details TEXT NOT NULL
-        )""",
-    ),
-)
 _BUSY_SECONDS = 60
 _UNDER_WAY: ContextVar[tuple["Catalogue", sqlite3.Connection] | None] = ContextVar("under_way", default=None)
 

@@ -19,7 +19,6 @@ import msgspec
 import polars as pl
 
 from headwater.model.columns import BOX
-from headwater.model.dataset import RESERVED, sql_name
 from headwater.model.errors import UsageError
 from headwater.model.table import FLOAT, TEXT, Columns, ColumnType, StoredTable
 from headwater.store.catalogue import Publication
@@ -130,7 +129,7 @@ class RowTable:
     def commit(self, names: Sequence[str], stored: StoredTable) -> Publication:
         """Makes these files the whole table, which nobody sees until the result is published."""
         if self.stored is None and not self.name.startswith("_"):
-            check_name(self._store, self.name)
+            self._store.check_name(self.name, "table")
         versions = {}
         if not stored.view:
             self.folder.path.mkdir(parents=True, exist_ok=True)
@@ -156,9 +155,3 @@ class RowTable:
             like[:_ORDER_CHARACTERS] or f"{0 if self._version is None else self._version + 1:010}-{number:06}"
         )
         return f"{order}-{number}-{self._mark}.parquet"
-
-
-def check_name(store: Store, name: str) -> None:
-    others = [*RESERVED, *(other for other in store.catalogue.publications(None) if other != name)]
-    if twin := next((other for other in others if sql_name(other).lower() == sql_name(name).lower()), None):
-        raise UsageError(f"In SQL the table '{name}' would clash with '{twin}'. Use another name.")

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
-from headwater.model.errors import ConfigError
-from headwater.store.catalogue import Catalogue, Publication
+from headwater.model.dataset import RESERVED, sql_name
+from headwater.model.errors import ConfigError, UsageError
+from headwater.store.catalogue import Catalogue, Kind, Publication
 from headwater.store.folder import Folder
 from headwater.workspace.folder import WorkspaceFolder
 
@@ -52,6 +53,16 @@ class Store:
 
     def scan(self, publication: Publication, table: str) -> "pl.LazyFrame":
         return self.folder(publication.name, table).scan(self.files(publication, table))
+
+    def check_name(self, name: str, kind: Kind) -> None:
+        """Datasets and tables share one set of names in SQL."""
+        others = (
+            p.name for p in self.catalogue.publications(None).values() if (p.name, p.kind) != (name, kind)
+        )
+        for twin in (
+            other for other in (*RESERVED, *others) if sql_name(other).lower() == sql_name(name).lower()
+        ):
+            raise UsageError(f"In SQL the {kind} '{name}' would clash with '{twin}'. Use another name.")
 
     def holds(self, publication: Publication) -> bool:
         return all(len(self.folder(publication.name, table).names()) > 1 for table in publication.versions)

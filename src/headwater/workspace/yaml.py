@@ -110,7 +110,7 @@ def plain(value: Value) -> Any:
     """As dicts, lists and text."""
     if isinstance(value, Mapping):
         return {name: plain(own) for name, (own, _) in value.items.items()}
-    return [plain(item) for item in value] if isinstance(value, list) else value
+    return [plain(item) for item in value] if isinstance(value, list) else value and str(value)
 
 
 def load(path: Path, shown: str, page: str) -> Mapping:
@@ -134,7 +134,10 @@ def parse(text: str, shown: str, page: str) -> Mapping:
         if isinstance(node, SequenceNode):
             return [value_of(item, Place(shown, item.start_mark.line + 1)) for item in node.value]
         if not isinstance(node, MappingNode):
-            return None if node is None or node.tag == _NULL else str(node.value)
+            if node is None or node.tag == _NULL:
+                return None
+            # ruamel marks where a folded text was folded.
+            return str(node.value).replace("\a", "") if getattr(node, "style", "") == ">" else str(node.value)
         items: dict[str, tuple[Value, Place]] = {}
         for key, value in node.value:
             name, place = str(key.value), Place(shown, key.start_mark.line + 1)

@@ -1,18 +1,15 @@
-"""An example workspace: five invented councils list their street trees, each in its own way."""
+"""Five invented councils list their street trees, each in its own way."""
 
 import json
 import random
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
-from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from xlsxwriter import Workbook
 
-from headwater.api.init import init, write_missing
-from headwater.api.workspace import Workspace
-from headwater.model.errors import UsageError
+from headwater.api.init import write_missing
 from headwater.model.resource import Endpoint, Source
 from headwater.workspace.collection import Collection, hash_of_file, hash_of_url
 
@@ -78,28 +75,19 @@ class _Tree(NamedTuple):
     north: int
 
 
-def demo(path: str | PathLike[str] = "headwater-demo") -> Workspace:
-    """Makes the example workspace, unless it is already there, and builds it."""
-    root = Path(path)
-    if not (root / f"datasets/{DATASET}.yaml").exists():
-        if root.exists() and (root.is_file() or any(root.iterdir())):
-            raise UsageError(f"{root} is not empty. Name a new folder for the demo.")
-        write_missing(root, _FILES)
-        init(root)
-        for curie, file, day in _publish(root / "incoming"):
-            url, name = f"file:incoming/{file.name}", hash_of_file(file)
-            collection = Collection(root, DATASET)
-            collection.keep(file, name)
-            collection.record(
-                name,
-                Endpoint(hash_of_url(url), url),
-                Source(hash_of_url(url), curie, (DATASET,)),
-                datetime(*day, 9, tzinfo=UTC),
-            )
-    workspace = Workspace(root)
-    workspace.assign(DATASET)
-    workspace.build()
-    return workspace
+def plant(root: Path) -> None:
+    """Writes the dataset, its rules and its files into a workspace."""
+    write_missing(root, _FILES)
+    for curie, file, day in _publish(root / "incoming"):
+        url, name = f"file:incoming/{file.name}", hash_of_file(file)
+        collection = Collection(root, DATASET)
+        collection.keep(file, name)
+        collection.record(
+            name,
+            Endpoint(hash_of_url(url), url),
+            Source(hash_of_url(url), curie, (DATASET,)),
+            datetime(*day, 9, tzinfo=UTC),
+        )
 
 
 def _trees(seed: int, count: int, east: int, north: int) -> list[_Tree]:

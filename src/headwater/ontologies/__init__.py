@@ -1,0 +1,1 @@
+"""Ontologies, devices and their inbox."""

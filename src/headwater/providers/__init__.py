@@ -1,0 +1,1 @@
+"""Providers, their series and their files."""

@@ -1,0 +1,1 @@
+"""HTTP, pages, the FTP drop and the scheduler."""

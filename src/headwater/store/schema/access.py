@@ -1,0 +1,3 @@
+"""Accounts, tokens and rights."""
+
+FORMAT_1: tuple[str, ...] = ()

@@ -1,0 +1,26 @@
+"""Arrivals, and what flows have done."""
+
+FORMAT_1 = (
+    """CREATE TABLE arrival (
+        id INTEGER PRIMARY KEY,
+        owner TEXT NOT NULL,
+        origin TEXT NOT NULL,
+        resource TEXT NOT NULL,
+        file TEXT NOT NULL,
+        member TEXT NOT NULL,
+        arrived_at TEXT NOT NULL
+    )""",
+    "CREATE INDEX arrival_resource ON arrival (resource)",
+    """CREATE TABLE mark (
+        flow TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        name TEXT NOT NULL,
+        value TEXT NOT NULL,
+        PRIMARY KEY (flow, subject, name)
+    )""",
+    """CREATE TABLE run (
+        id INTEGER PRIMARY KEY,
+        flow TEXT NOT NULL,
+        details TEXT NOT NULL
+    )""",
+)

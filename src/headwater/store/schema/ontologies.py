@@ -1,0 +1,3 @@
+"""Ontologies, devices and their inbox."""
+
+FORMAT_1: tuple[str, ...] = ()

@@ -1,0 +1,3 @@
+"""Providers, their series and their files."""
+
+FORMAT_1: tuple[str, ...] = ()

@@ -1,0 +1,117 @@
+import json
+
+import polars as pl
+import pytest
+from deltalake import DeltaTable
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import headwater
+from headwater import Flow
+from tests.flows.conftest import FlowSite, eventually
+
+
+def load(site, name, records, **table):
+    site.write(f"in/{name}.json", json.dumps(records))
+    return site.api.run(Flow("test").add("o", "files", path="in").add("taken", "table", **table))
+
+
+def test_upsert_and_delete_in_order(site, place):
+    connection, sql = place
+    table = {"connection": connection, "key": ["id"], "order": ["at"], "delete_when": "v = 'gone'"}
+    load(site, "a", [{"id": n, "at": 1, "v": "old"} for n in range(4)], **table)
+    changes = [
+        (0, 10, "new"),
+        (0, 9, "gone"),
+        (1, 2, "new"),
+        (1, 3, "gone"),
+        (2, 1, "first"),
+        (2, 1, "last"),
+        (None, 1, "x"),
+    ]
+    total = load(
+        site, "b", [dict(zip(("id", "at", "v"), row, strict=True)) for row in changes], **table
+    ).total
+    assert sql("select id, v from taken order by id") == [(0, "new"), (2, "last"), (3, "old")]
+    assert (total.written, total.trashed, total.rejected) == (3, 3, 1)
+
+
+def test_columns_are_added_and_widened_and_misfits_rejected(site, place):
+    connection, sql = place
+    load(site, "a", [{"n": 1, "ok": True}], connection=connection)
+    load(site, "b", [{"N": 2.5, "ok": "yes", "more": "x"}, {"N": 3, "ok": "perhaps"}], connection=connection)
+    assert sql("select n, ok, more from taken order by n") == [(1, True, None), (2.5, True, "x")]
+    assert site.rejected("stage, file, line") == [("taken", "b.json", 2)]
+
+
+def test_new_columns_can_be_refused(site):
+    load(site, "a", [{"n": 1}], new_columns="refuse")
+    load(site, "b", [{"n": 2, "more": "x"}, {"n": 3}], new_columns="refuse")
+    load(site, "c", [{"n": 4, "more": "x"}], new_columns="ignore")
+    assert site.rows("from taken") == [(1,), (3,), (4,)]
+    assert "no column more" in site.rejected()[0][1]
+
+
+def test_replace_holds_what_the_folder_holds(site, place):
+    connection, sql = place
+    load(site, "a", [{"n": 1}], mode="replace", connection=connection)
+    load(site, "b", [{"n": 2}], mode="replace", connection=connection)
+    load(site, "a", [{"n": 3}], mode="replace", connection=connection)
+    with pytest.raises(headwater.HeadwaterError, match=r"c\.json"):
+        load(site, "c", {"error": "down"}, mode="replace", connection=connection)
+    assert sql("select n from taken order by n") == [(2,), (3,)]
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sets(st.integers(0, 5))), min_size=1, max_size=5))
+def test_a_mirror_has_each_key_that_any_file_still_holds(tmp_path_factory, versions):
+    site, files = FlowSite(tmp_path_factory.mktemp("mirror")), {"z": {99}}
+    for name, keys in [*files.items(), *versions]:
+        files[name] = keys
+        load(site, name, [{"id": key} for key in keys], mode="mirror", key=["id"])
+        assert sorted(site.rows("from taken")) == [(key,) for key in sorted(set().union(*files.values()))]
+
+
+def test_a_dropped_table_or_a_new_destination_gets_everything_and_the_others_nothing(site):
+    site.write("in/a.csv", "n\n1\n1\nx\n")
+
+    def flow(*tables):
+        flow = (
+            Flow("test")
+            .add("o", "files", path="in")
+            .add("d", "deduplicate")
+            .add("c", "convert", fields={"n": "integer"})
+        )
+        for table in tables:
+            flow.add(table, "table", after="c")
+        return flow
+
+    site.api.run(flow("one"))
+    site.api.run(flow("one", "two"))
+    site.api.drop("one")
+    site.api.run(flow("one", "two"))
+    assert (site.rows("from one"), site.rows("from two")) == ([(1,)], [(1,)])
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_files_are_appended_to(site, ending):
+    flow = Flow("test").add("o", "files", path="in").add("out", "file", path=f"out/all.{ending}")
+    for number in (1, 2, 2):
+        site.write(f"in/{number}.json", json.dumps([{"n": number, "s": "é"}]))
+        site.api.run(flow)
+    read = {"csv": pl.read_csv, "jsonl": pl.read_ndjson, "parquet": pl.read_parquet}[ending]
+    assert read(site.root / f"out/all.{ending}").rows() == [(1, "é"), (2, "é")]
+
+
+def test_many_commits_leave_few_files_and_a_short_log_that_delta_reads(site, web, monkeypatch):
+    monkeypatch.setattr("headwater.store.table._VERSIONS_KEPT", 20)
+    monkeypatch.setattr("headwater.store.table.GRACE_SECONDS", 0)
+    polls = iter(range(10**6))
+    url = web.at("/", lambda _: json.dumps([{"n": next(polls)}]).encode())
+    with site.running(Flow("test").add("o", "http", url=url, every=0).add("taken", "table")) as reports:
+        eventually(lambda: reports and reports[-1].commits > 100)
+    count, folder = reports[-1].commits, site.root / ".headwater/tables/taken/rows"
+    assert site.rows("from taken") == [(n,) for n in range(count)]
+    assert len(list(folder.glob("*.parquet"))) < 60
+    assert len(list(folder.glob("_delta_log/*"))) < 70
+    assert pl.read_parquet(DeltaTable(folder).file_uris()).height == count
