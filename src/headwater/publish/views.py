@@ -12,6 +12,7 @@ from headwater.model.columns import ARRIVAL, BOX, LINE, OWN, PROVENANCE
 from headwater.model.dataset import sql_name
 from headwater.publish.sql import FACT_ID, DatasetSql, facts, literal, quoted
 from headwater.store.catalogue import Publication
+from headwater.store.inbox import TRACE, OntologyTable, ontology_names
 from headwater.store.originals import Arrival, Originals
 from headwater.store.rows import ISSUES, REJECTED, RowTable
 from headwater.store.runs import Counts, Runs
@@ -85,7 +86,10 @@ class Views:
         published = store.catalogue.publications(None).values()
         self._datasets = [_Registered(store, p, db) for p in published if p.kind == "dataset"]
         self._tables = {p.name: RowTable(store, p.name, p) for p in published if p.kind == "table"}
+        self._ontologies = self._tables.keys() & ontology_names(store)
         self._selects = dict(self._all())
+        for name in self._ontologies:
+            self._selects[f"headwater.trace_{sql_name(name)}"] = partial(self._documents, self._tables[name])
         self._defined: set[str] = set()
         db.execute("CREATE SCHEMA headwater")
 
@@ -118,9 +122,18 @@ class Views:
         yield "headwater.run", self._runs
 
     def _rows(self, table: RowTable) -> str:
+        # An ontology's version is read anew, in one transaction with its inbox.
+        ontology = OntologyTable.find(self._store, table.name) if table.name in self._ontologies else None
+        table = ontology or table
         schema = table.schema().to_frame().to_arrow().schema
-        self._db.register(f"@{table.name}", arrow.dataset(list(map(str, table.paths())), schema, "parquet"))
+        rows = arrow.dataset(list(map(str, table.paths())), schema, "parquet")
+        if ontology and ontology.waiting:
+            rows = arrow.dataset([rows, arrow.dataset(ontology.inbox().to_arrow())])
+        self._db.register(f"@{table.name}", rows)
         return quoted(f"@{table.name}")
+
+    def _documents(self, table: RowTable) -> str:
+        return f"SELECT {self._listed(table)}, {', '.join(TRACE)} FROM {self._rows(table)} AS t"
 
     def _listed(self, table: RowTable) -> str:
         assert table.stored
