@@ -5,7 +5,7 @@ import os
 import sys
 
 # They add themselves to the app.
-from headwater.cli import arrivals, collect, commands, entities, flows, graph, linked, review  # noqa: F401
+from headwater.cli import arrivals, collect, commands, entities, flows, graph, importing, linked, review  # noqa: F401
 from headwater.cli.app import app
 from headwater.cli.terminal import say
 from headwater.model.errors import HeadwaterError, UsageError

@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from headwater.flows.rows import Rows, is_pattern
 from headwater.flows.stage import SettingError, Stage, Surroundings
+from headwater.flows.stages.fields import compiled
 from headwater.flows.work import Work
 from headwater.model.errors import suggest
 from headwater.model.masking import MASK
@@ -21,12 +22,23 @@ class Mask(Stage, frozen=True):
     """Replaces values with ***, with an x for each character, or with a keyed hash that can be joined on."""
 
     fields: tuple[str, ...]
-    method: Literal["fixed", "characters", "hash"] = "fixed"
+    method: Literal["fixed", "characters", "hash", "template", "pattern"] = "fixed"
+    # What a fixed mask is; or a template, whose each # shows the character at that place.
+    text: str = MASK
+    # A regular expression for the whole value, and the groups of it that are left to be seen.
+    pattern: str | None = None
+    show_groups: tuple[int, ...] = ()
+    unmatched: Literal["mask", "keep"] = "mask"
     # How many of the last characters to show, of a value that has more.
     show_last: Annotated[int, Meta(ge=0)] = 0
     key_env: str | None = None
 
     def check(self) -> None:
+        if (self.method == "pattern") != bool(self.pattern):
+            raise SettingError("method", "a pattern goes with method: pattern", "Give both, or neither.")
+        groups = range(1, compiled(self.pattern or "", "pattern").groups + 1)
+        for group in (group for group in self.show_groups if group not in groups):
+            raise SettingError("show-groups", f"the pattern has no group {group}", "They count from 1.")
         if (self.method == "hash") != bool(self.key_env):
             problem = "a hash needs key-env, and nothing else does"
             raise SettingError(
@@ -55,7 +67,21 @@ class Mask(Stage, frozen=True):
     def _masked(self, text: pl.Series, key: bytes) -> pl.Series:
         if self.method == "hash":
             return each_distinct(text, lambda cell: cell and hmac.digest(key, cell.encode(), "sha256").hex())
+        if self.method in ("template", "pattern"):
+            shown = self._by_pattern if self.pattern else self._by_template
+            return each_distinct(text, lambda cell: cell and shown(cell))
         cell, length = pl.first(), pl.first().str.len_chars().cast(pl.Int64)
         hidden = pl.when(length > self.show_last).then(length - self.show_last).otherwise(length)
-        cover = cell.str.head(hidden).str.replace_all("(?s).", "x") if self.method == "characters" else MASK
+        cover = (
+            cell.str.head(hidden).str.replace_all("(?s).", "x") if self.method == "characters" else self.text
+        )
         return text.to_frame().select(cover + cell.str.slice(hidden)).to_series()
+
+    def _by_template(self, cell: str) -> str:
+        return "".join(own if mark == "#" else mark for own, mark in zip(cell, self.text, strict=False))
+
+    def _by_pattern(self, cell: str) -> str:
+        if not (match := compiled(self.pattern or "", "pattern").fullmatch(cell)):
+            return cell if self.unmatched == "keep" else "x" * len(cell)
+        shown = {at for group in self.show_groups for at in range(*match.span(group))}
+        return "".join(own if at in shown else "x" for at, own in enumerate(cell))
