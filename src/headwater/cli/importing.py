@@ -18,7 +18,7 @@ def importing() -> None:
     """Turn another tool's pipeline into a flow."""
 
 
-@importing.command()
+@importing.command(short_help="Import a StreamSets export, as JSON or a zip.")
 @argument("export", type=PATH)
 @option("--name", metavar="NAME", help="The flow's name, if not that of the export's file.")
 @option("--overwrite", is_flag=True, help="Replace a flow that has the name.")
