@@ -1,6 +1,6 @@
 """Runs a user's SQL over the published tables, and lets it reach nothing else."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from threading import Timer
 
@@ -8,10 +8,20 @@ import duckdb
 import polars as pl
 
 from headwater.model.errors import HeadwaterError, UsageError
+from headwater.publish import guard
 from headwater.publish.rows import frames
+from headwater.publish.scope import EVERYTHING, Scope
 from headwater.publish.sql import connection
-from headwater.publish.views import Views
+from headwater.publish.views import Views, seal
 from headwater.store.store import Store
+
+
+class StoppedError(HeadwaterError):
+    """The query ran out of time, or was interrupted."""
+
+
+class OutOfMemoryError(HeadwaterError):
+    pass
 
 
 def is_one_select(sql: str) -> bool:
@@ -19,30 +29,51 @@ def is_one_select(sql: str) -> bool:
 
 
 def run(
-    store: Store, sql: str, seconds: float | None = None, values: Mapping[str, object] | None = None
-) -> Iterator[pl.DataFrame]:
-    """The rows of one SELECT, in batches. There is always a first, for the sake of its columns."""
+    store: Store,
+    sql: str,
+    seconds: float | None = None,
+    values: Mapping[str, object] | None = None,
+    scope: Scope | None = None,
+    memory_bytes: int | None = None,
+) -> Generator[pl.DataFrame, None, None]:
+    """The rows of one SELECT, in batches. There is always a first, for the sake of its columns.
+
+    With a `scope`, the query is a stranger's: see `pool.py`. With `memory_bytes`, it may not use the disk.
+    """
     with connection() as db:
-        views = Views(store, db)
-        db.execute("SET enable_external_access = false; SET lock_configuration = true")
+        views = Views(store, db, scope or EVERYTHING)
+        seal(db, memory_bytes)
         try:
             if not is_one_select(sql):
                 raise UsageError("A query is one SELECT statement; the tables cannot be changed with SQL.")
+            if scope:
+                guard.check(db, sql, views.names)
             views.define(sql)
             with _time_limit(db, seconds):
                 yield from frames(db.sql(sql, params=values or None))
         except duckdb.CatalogException as error:
             names = ", ".join(views.names)
-            known = f"The tables are {names}." if names else "Run `headwater build` or a flow first."
+            none = "There are no tables to read." if scope else "Run `headwater build` or a flow first."
+            known = f"The tables are {names}." if names else none
             raise UsageError(
                 f"{str(error).splitlines()[0]} {known}" if "Table with" in str(error) else str(error)
             ) from None
         except (duckdb.Error, OSError) as error:
-            if "interrupt" in str(error).lower():
-                raise HeadwaterError(
-                    f"The query was stopped after {seconds:g} s." if seconds else "The query was stopped."
-                ) from None
-            raise UsageError(str(error)) from None
+            raise _explained(error, seconds, store.folder("", "").path.name if scope else None) from None
+
+
+def _explained(error: Exception, seconds: float | None, private: str | None) -> HeadwaterError:
+    """`private` is the name of the tables' folder, where a message may not hold a path."""
+    said = str(error)
+    if isinstance(error, duckdb.InterruptException) or "interrupt" in said.partition("\n")[0].lower()[:60]:
+        return StoppedError(
+            f"The query was stopped after {seconds:g} s." if seconds else "The query was stopped."
+        )
+    if "Out of Memory Error" in said[:60]:
+        return OutOfMemoryError(said)
+    if private and f"/{private}/" in said and ".parquet" in said:
+        return HeadwaterError(said)
+    return UsageError(said)
 
 
 @contextmanager

@@ -10,7 +10,9 @@ from pyarrow import dataset as arrow
 
 from headwater.model.columns import ARRIVAL, BOX, LINE, OWN, PROVENANCE
 from headwater.model.dataset import sql_name
-from headwater.publish.sql import FACT_ID, DatasetSql, facts, literal, quoted
+from headwater.model.errors import HeadwaterError
+from headwater.publish.scope import EVERYTHING, Scope
+from headwater.publish.sql import FACT_ID, DatasetSql, connection, facts, literal, quoted
 from headwater.store.catalogue import Publication
 from headwater.store.inbox import TRACE, OntologyTable, ontology_names
 from headwater.store.originals import Arrival, Originals
@@ -21,16 +23,29 @@ from headwater.store.store import Store
 _LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_\w+|sqlite_master|pg_\w+)\b")
 
 
+def seal(db: duckdb.DuckDBPyConnection, memory_bytes: int | None = None) -> None:
+    """From now on it reaches no file or host. With `memory_bytes`, it does not spill to the disk either."""
+    if memory_bytes:
+        db.execute(f"SET memory_limit = '{memory_bytes}B'; SET temp_directory = ''")
+    db.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+
 class _Registered(DatasetSql):
     """Hands tables over as Arrow datasets, so that DuckDB needs no access to files."""
 
-    def __init__(self, store: Store, publication: Publication, db: duckdb.DuckDBPyConnection) -> None:
+    def __init__(
+        self, store: Store, publication: Publication, db: duckdb.DuckDBPyConnection, scope: Scope
+    ) -> None:
         super().__init__(store, publication)
-        self._db = db
+        self._db, self._scope = db, scope
 
     def stored(self, table: str) -> str:
         name = f"@{self.name}/{table}"
-        self._db.register(name, arrow.dataset(self.paths(table), format="parquet"))
+        if self._scope.unlimited or (self._scope.whole(self.name) and table in ("entity", "entry")):
+            rows = arrow.dataset(self.paths(table), format="parquet")
+        else:
+            rows = self._scope.stored(self._store, self._publication, table).collect().to_arrow()
+        self._db.register(name, rows)
         return quoted(name)
 
 
@@ -62,6 +77,7 @@ _SPANNING = {
     "headwater.old_entity": _stored("old_entity"),
     "headwater.rule": _stored("rule"),
 }
+_FOR_STAFF = ("headwater.column_field", "headwater.rule")
 # Columns that the SQLite export has, and never fills.
 _UNFILLED = {"fact": ("start_date", "end_date"), "issue": ("entry_date", "start_date", "end_date")}
 _FILE = "concat_ws('/', a.file, nullif(a.member, ''))"
@@ -81,10 +97,12 @@ _NO_REJECTS = _no_rows("flow stage reason row", f"{ARRIVAL} {LINE}")
 
 
 class Views:
-    def __init__(self, store: Store, db: duckdb.DuckDBPyConnection) -> None:
-        self._store, self._db = store, db
-        published = store.catalogue.publications(None).values()
-        self._datasets = [_Registered(store, p, db) for p in published if p.kind == "dataset"]
+    """DuckDB is handed no row that is outside the `scope`, so no query can reach one."""
+
+    def __init__(self, store: Store, db: duckdb.DuckDBPyConnection, scope: Scope = EVERYTHING) -> None:
+        self._store, self._db, self._scope = store, db, scope
+        published = [p for p in store.catalogue.publications(None).values() if scope.shows(store, p)]
+        self._datasets = [_Registered(store, p, db, scope) for p in published if p.kind == "dataset"]
         self._tables = {p.name: RowTable(store, p.name, p) for p in published if p.kind == "table"}
         self._ontologies = self._tables.keys() & ontology_names(store)
         self._selects = dict(self._all())
@@ -113,10 +131,13 @@ class Views:
         for name, table in self._tables.items():
             if table.stored and not name.startswith("_"):
                 yield sql_name(name), partial(self._view if table.stored.view else self._fields, table)
-                if ARRIVAL in table.stored.columns:
+                if ARRIVAL in table.stored.columns and self._scope.unlimited:
                     yield f"headwater.trace_{sql_name(name)}", partial(self._traced, table)
         for name in _SPANNING if self._datasets else ("issue", "resource"):
-            yield name, partial(self._spanning, name)
+            if self._scope.unlimited or (self._datasets and name not in _FOR_STAFF):
+                yield name, partial(self._spanning, name)
+        if not self._scope.unlimited:
+            return
         yield "headwater.rejected", self._rejected
         yield "headwater.arrival", lambda: f"SELECT * FROM {self._arrivals()}"
         yield "headwater.run", self._runs
@@ -148,7 +169,13 @@ class Views:
         return ", ".join(f"{value} AS {quoted(name)}" for name, value in columns.items())
 
     def _fields(self, table: RowTable) -> str:
-        return f"SELECT {self._listed(table)} FROM {self._rows(table)} AS t"
+        rows = self._rows(table) if self._scope.whole(table.name) else self._own_rows(table)
+        return f"SELECT {self._listed(table)} FROM {rows} AS t"
+
+    def _own_rows(self, table: RowTable) -> str:
+        own = table.scan().filter(self._scope.own_rows(self._store, table))
+        self._db.register(f"@{table.name}", own.collect().to_arrow())
+        return quoted(f"@{table.name}")
 
     def _traced(self, table: RowTable) -> str:
         return f"""
@@ -158,12 +185,24 @@ class Views:
 
     def _view(self, table: RowTable) -> str:
         assert table.stored
-        self.define(table.stored.view)
-        return table.stored.view
+        if self._scope.unlimited:
+            self.define(table.stored.view)
+            return table.stored.view
+        # Its rows may be seen, but perhaps not the tables behind it, nor their names.
+        try:
+            with connection() as apart:
+                views = Views(self._store, apart)
+                seal(apart)
+                views.define(table.stored.view)
+                self._db.register(f"@{table.name}", apart.sql(table.stored.view).to_arrow_table())
+        except (duckdb.Error, OSError) as error:
+            raise HeadwaterError(f"The view {table.name} cannot be read.") from error
+        return f"SELECT * FROM {quoted(f'@{table.name}')}"
 
     def _owned(self, prefix: str, owner: str, listed: Callable[[RowTable], str]) -> list[str]:
         return [
-            f"SELECT {literal(name.removeprefix(prefix))} AS {owner}, {listed(table)} FROM {self._rows(table)} AS t"
+            f"SELECT {literal(name.removeprefix(prefix))} AS {owner}, {listed(table)} "
+            f"FROM {self._rows(table)} AS t"
             for name, table in self._tables.items()
             if name.startswith(prefix)
         ]
@@ -174,7 +213,7 @@ class Views:
         ]
         if name == "issue":
             parts += [*self._owned(ISSUES, "dataset", self._listed), _NO_ISSUES]
-        elif name == "resource":
+        elif name == "resource" and self._scope.unlimited:
             parts.append(f"""
                 SELECT owner AS dataset, resource, min(file) AS file,
                     min(arrived_at)::DATE::VARCHAR AS start_date
