@@ -86,6 +86,7 @@ class Runner:
         with ExitStack() as stack:
             stack.enter_context(closing(self._targets))
             outlets = self._outlets()
+            stack.enter_context(self._store.catalogue.kept_open())
             stack.enter_context(self._monitor.running())
             try:
                 waiting = f"Another run of {self._graph.name} is under way."

@@ -85,7 +85,7 @@ class Originals:
         """Arrivals of these (resource, file, member). Unless `again`, one that is known is not a new one."""
         now, found = datetime.now(UTC).isoformat(timespec="milliseconds"), []
         known = "SELECT * FROM arrival WHERE (owner, origin, resource, file, member) = (?, ?, ?, ?, ?)"
-        new = "INSERT INTO arrival VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING *"
+        new = f"INSERT INTO arrival ({', '.join(Arrival._fields[1:])}) VALUES (?, ?, ?, ?, ?, ?) RETURNING *"
         with self._catalogue.writing() as db:
             for file in files:
                 rows = [] if again else db.execute(known, [owner, origin, *file]).fetchall()

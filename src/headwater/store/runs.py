@@ -58,10 +58,13 @@ class Runs:
         self._catalogue = catalogue
 
     def save(self, run: Run) -> None:
-        upsert = "INSERT INTO run VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET details = excluded.details"
+        details = msgspec.json.encode(run).decode()
         with self._catalogue.writing() as db:
-            values = [run.id, run.flow, msgspec.json.encode(run).decode()]
-            [(run.id,)] = db.execute(f"{upsert} RETURNING id", values).fetchall()
+            if run.id is None:
+                new = "INSERT INTO run (flow, details) VALUES (?, ?) RETURNING id"
+                [(run.id,)] = db.execute(new, [run.flow, details]).fetchall()
+            else:
+                db.execute("UPDATE run SET details = ? WHERE id = ?", [details, run.id])
 
     def all(self) -> list[Run]:
         return self._runs("")

@@ -1,17 +1,22 @@
 """A workspace's store: its catalogue, its tables and its cache."""
 
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakValueDictionary
 
 from headwater.model.dataset import RESERVED, sql_name
 from headwater.model.errors import ConfigError, UsageError
 from headwater.store.catalogue import Catalogue, Kind, Publication
+from headwater.store.engine import Engine
 from headwater.store.folder import Folder
-from headwater.workspace.folder import WorkspaceFolder
+from headwater.store.sqlite import Sqlite
+from headwater.workspace.folder import ConnectionSettings, WorkspaceFolder, WorkspaceSettings
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,6 +26,10 @@ if TYPE_CHECKING:
 
 # The lock for editing the workspace's own tables. No dataset can have this name.
 EDITS = "_edits"
+# Takes the place of the setting, and may hold a password.
+_CATALOGUE_VARIABLE = "HEADWATER_CATALOGUE"
+# Every store of one workspace shares its connections.
+_ENGINES: WeakValueDictionary[object, Engine] = WeakValueDictionary()
 
 
 class Contents(NamedTuple):
@@ -32,11 +41,11 @@ class Contents(NamedTuple):
 
 class Store:
     def __init__(self, workspace: WorkspaceFolder) -> None:
-        self._catalogue_path = _located(workspace, "catalogue", "sqlite:///").path
-        self.catalogue = Catalogue(self._catalogue_path)
+        engine, self._home = _catalogue_of(workspace)
+        self.catalogue = Catalogue(engine)
         self._tables = _located(workspace, "tables", "file://")
         self.resources = _located(workspace, "resources", "file://")
-        self.logs = self._catalogue_path.parent / "logs"
+        self.logs = self._home / "logs"
         self.cache = _located(workspace, "cache", "file://")
 
     def folder(self, publication: str, table: str) -> Folder:
@@ -77,7 +86,7 @@ class Store:
         """
         from filelock import FileLock, Timeout
 
-        home = self._catalogue_path.parent
+        home = self._home
         (home / "locks").mkdir(parents=True, exist_ok=True)
         if home.name == ".headwater" and not (home / ".gitignore").exists():
             (home / ".gitignore").write_text("*\n")
@@ -117,8 +126,30 @@ class Store:
             list(threads.map(lambda table: self.table(name, table).vacuum(versions[table]), littered))
 
 
-def _located(workspace: WorkspaceFolder, setting: str, scheme: str) -> Folder:
-    given: str = getattr(workspace.settings, setting)
+def _catalogue_of(workspace: WorkspaceFolder) -> tuple[Engine, Path]:
+    """Its engine, and the folder for locks and logs."""
+    given = os.environ.get(_CATALOGUE_VARIABLE) or workspace.settings.catalogue
+    if not given.startswith("postgres") or "://" not in given:
+        path = _located(workspace, "catalogue", "sqlite:///", given).path
+        return _ENGINES.get(path) or _ENGINES.setdefault(path, Sqlite(path)), path.parent
+    from headwater.store.postgresql import PostgreSql
+    from headwater.workspace import connections
+
+    own = (
+        ConnectionSettings(url=given)
+        if given == workspace.settings.catalogue
+        else ConnectionSettings(url_env=_CATALOGUE_VARIABLE)
+    )
+    connection = connections.of_settings(
+        workspace, "catalogue", own, workspace.settings_file.place("catalogue")
+    )
+    embedded = workspace.root / WorkspaceSettings().catalogue
+    key = (embedded, connection.identity, connection.user, connection.password)
+    return _ENGINES.get(key) or _ENGINES.setdefault(key, PostgreSql(connection, embedded)), embedded.parent
+
+
+def _located(workspace: WorkspaceFolder, setting: str, scheme: str, given: str = "") -> Folder:
+    given = given or getattr(workspace.settings, setting)
     if "://" in given and not given.startswith(scheme):
         problem = f"{given.partition('://')[0]}:// is not supported"
         raise ConfigError(workspace.settings_file.place(setting), problem, f"Give a path, or a {scheme} URL.")

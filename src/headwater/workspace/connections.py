@@ -56,7 +56,10 @@ def connection(folder: WorkspaceFolder, name: str) -> Connection:
     if not is_connection(folder, name):
         raise _unknown(folder, name)
     settings = folder.settings.connections.get(name) or ConnectionSettings(url_env=_fallback(name))
-    place = folder.settings_file.place(f"connections.{name}")
+    return of_settings(folder, name, settings, folder.settings_file.place(f"connections.{name}"))
+
+
+def of_settings(folder: WorkspaceFolder, name: str, settings: ConnectionSettings, place: Place) -> Connection:
     found = _parsed(name, _url(name, settings, place), place, folder)
     if settings.password_env:
         found = replace(found, password=_variable(settings.password_env, name, place))
