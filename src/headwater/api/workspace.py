@@ -8,6 +8,8 @@ from headwater.api.base import PathName
 from headwater.api.with_flows import WithFlows
 from headwater.api.with_graph import WithGraph
 from headwater.api.with_linked import WithLinkedData
+from headwater.api.with_ontologies import WithOntologies
+from headwater.api.with_providers import WithProviders
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from headwater.publish.export import ExportedTable
 
 
-class Workspace(WithFlows, WithLinkedData, WithGraph):
+class Workspace(WithFlows, WithLinkedData, WithGraph, WithProviders, WithOntologies):
     """A folder of datasets, collected files and rule tables. Its files are read afresh for each call.
 
     `executor` runs a build's tasks, by default on a thread for each core. `progress` is called with

@@ -5,7 +5,20 @@ import os
 import sys
 
 # They add themselves to the app.
-from headwater.cli import arrivals, collect, commands, entities, flows, graph, importing, linked, review  # noqa: F401
+from headwater.cli import (  # noqa: F401
+    arrivals,
+    collect,
+    commands,
+    entities,
+    flows,
+    graph,
+    importing,
+    linked,
+    ontologies,
+    providers,
+    review,
+    serve,
+)
 from headwater.cli.app import app
 from headwater.cli.terminal import say
 from headwater.model.errors import HeadwaterError, UsageError

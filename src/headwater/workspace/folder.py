@@ -32,6 +32,35 @@ class ConnectionSettings(Settings, frozen=True):
     password: str = ""
 
 
+class ServerSettings(Settings, frozen=True):
+    host: str = "127.0.0.1"
+    # For both ports, 0 picks a free one.
+    port: int = 8000
+    # The address that people use, where it is not the one that the server listens on.
+    url: str = ""
+    # The addresses or networks whose X-Forwarded-For is believed, once `url` is set.
+    proxies: tuple[str, ...] = ("127.0.0.1", "::1")
+    # PEM files, for HTTPS and FTPS.
+    tls_certificate: str = ""
+    tls_key: str = ""
+    ftp: bool = True
+    # By default 2121, or a free one if `port` is 0.
+    ftp_port: int | None = None
+    # Such as 60000-60100.
+    ftp_passive_ports: str = ""
+    title: str = "Headwater"
+    # The URL of a MapLibre style, or of raster tiles with {z}/{x}/{y}.
+    base_map: str = ""
+    base_map_attribution: str = ""
+    # Any others that the style loads from, such as https://fonts.example.org.
+    base_map_hosts: tuple[str, ...] = ()
+
+    @property
+    def passive_ports(self) -> range | None:
+        first, _, last = self.ftp_passive_ports.partition("-")
+        return range(int(first), int(last or first) + 1) if first else None
+
+
 class WorkspaceSettings(Settings, frozen=True):
     profile: str | None = None
     # URLs, or paths from the workspace.
@@ -40,6 +69,7 @@ class WorkspaceSettings(Settings, frozen=True):
     resources: str = ".headwater/resources"
     cache: str = ".headwater/cache"
     connections: dict[str, ConnectionSettings] = msgspec.field(default_factory=dict)
+    server: ServerSettings = ServerSettings()
 
 
 class WorkspaceFolder:

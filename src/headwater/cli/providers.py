@@ -1,0 +1,1 @@
+"""The commands for providers, their series and their files."""

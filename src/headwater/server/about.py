@@ -1,0 +1,68 @@
+"""What the server says about itself: its description, its health and its metrics."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.routing import iter_route_contexts
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel
+
+from headwater.access.public import marked
+from headwater.model.errors import HeadwaterError
+from headwater.server.subject import allow
+from headwater.server.visit import Visiting
+
+router = APIRouter(tags=["Server"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Refusal(BaseModel):
+    """Why a request was refused."""
+
+    detail: str
+    # The same, by the name of each field that is to blame.
+    fields: dict[str, str] = {}
+
+
+@router.get("/health", summary="Whether the server and its catalogue answer")
+@allow("public")
+def health(visit: Visiting) -> Health:
+    try:
+        marked(visit.store.catalogue)
+    except HeadwaterError:
+        raise HTTPException(503, "The catalogue cannot be reached.") from None
+    return Health()
+
+
+@router.get("/metrics", summary="Metrics for Prometheus", response_class=PlainTextResponse)
+@allow("analyst")
+def metrics(visit: Visiting) -> Response:
+    return Response(generate_latest(visit.server.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/openapi.json", summary="This description")
+@allow("public")
+def openapi(request: Request) -> Response:
+    app = request.app
+    app.openapi_schema = app.openapi_schema or _described(app)
+    return JSONResponse(app.openapi_schema)
+
+
+def _described(app: FastAPI) -> dict[str, Any]:
+    description = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
+    description.setdefault("components", {})["securitySchemes"] = {
+        "token": {"type": "http", "scheme": "bearer"},
+        "password": {"type": "http", "scheme": "basic"},
+    }
+    for route in iter_route_contexts(app.routes):
+        operations = description["paths"].get(route.path_format, {}) if route.include_in_schema else {}
+        roles = route.endpoint.access.roles  # type: ignore[union-attr]
+        for operation in (operations[m.lower()] for m in route.methods or () if m.lower() in operations):
+            operation["security"] = [*([{}] if "public" in roles else []), {"token": []}, {"password": []}]
+            operation["x-roles"] = roles
+    return description

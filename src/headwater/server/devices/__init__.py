@@ -1,0 +1,5 @@
+"""Ontologies, devices and their protocol."""
+
+from headwater.server.subject import Subject
+
+subject = Subject()

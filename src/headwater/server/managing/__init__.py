@@ -1,0 +1,5 @@
+"""The data managers' pages."""
+
+from headwater.server.subject import Subject
+
+subject = Subject()

@@ -1,0 +1,5 @@
+"""Queries, entities, downloads and catalogues."""
+
+from headwater.server.subject import Subject
+
+subject = Subject()

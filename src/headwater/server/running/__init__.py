@@ -1,0 +1,5 @@
+"""Flows and the scheduler."""
+
+from headwater.server.subject import Subject
+
+subject = Subject()
