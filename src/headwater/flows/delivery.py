@@ -36,7 +36,9 @@ class Delivery:
         self.columns: Columns | None = (
             None if self.clear and own and self._settings.new_columns == "add" else self._existing
         )
-        self.parts = {p.arrival.id: p.part for p in unit.pieces if p.part and outlet.mode == "mirror"}
+        self.parts = dict(
+            sorted((p.arrival.id, p.part) for p in unit.pieces if p.part and outlet.mode == "mirror")
+        )
         self._rows = Spool(folder, held=own, group_rows=self._settings.batch_size)
         self._deleted, self._holdings = Spool(folder, held=own), Spool(folder, traced=False)
         # How many rows lost to a later one with their key.
@@ -49,7 +51,8 @@ class Delivery:
     def take(self, rows: Rows, *, deleting: bool) -> None:
         (self._deleted if deleting else self._rows).add(rows)
         if self.parts and not deleting and len(rows):
-            part = rows.frame[ARRIVAL].replace_strict(self.parts, return_dtype=pl.String).alias(_PART)
+            ids, parts = pl.Series(list(self.parts)), pl.Series(_PART, list(self.parts.values()))
+            part = parts.gather(ids.to_numpy().searchsorted(rows.frame[ARRIVAL].to_numpy()))
             self._holdings.add(rows.select(self._spelt(self._settings.key, rows.fields)).with_fields([part]))
 
     def settle(self, store: Store) -> tuple[Changes | None, Changes | None]:

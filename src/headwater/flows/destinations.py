@@ -65,9 +65,6 @@ class Destination(Stage, frozen=True, kw_only=True):
 
     def _fitted(self, rows: Rows, work: Work, columns: Columns | None) -> Rows:
         """With the names and types that the table has, and a whole key."""
-        for name in self.key:
-            if (column := rows.frame[name]).null_count():
-                rows = work.reject(rows, f"The key {name} has no value.", column.is_null())
         held = {name.lower(): name for name in columns or () if name not in OWN}
         rows = rows.rename({name: held[name.lower()] for name in rows.fields if name.lower() in held})
         if columns is not None and self.new_columns != "add":
@@ -85,6 +82,11 @@ class Destination(Stage, frozen=True, kw_only=True):
         # A column with no value needs no conversion, and geometry must not be taken for WGS84's.
         blank = {name: wanted.pop(name).type for name in list(wanted) if rows.type(name) is None}
         rows = work.convert(rows, wanted).with_nulls(blank)
+        for name in (held.get(name.lower(), name) for name in self.key):
+            if name not in rows.frame:
+                raise SettingError("key", f"the table has no column '{name}'", "Add it, or mend the key.")
+            if (column := rows.frame[name]).null_count():
+                rows = work.reject(rows, f"The key {name} has no value.", column.is_null())
         return work.settle_guesses(rows, rows.fields)
 
     def _type_for(self, name: str, given: ColumnType | None, held: ColumnType) -> ColumnType:

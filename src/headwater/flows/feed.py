@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 
 from headwater.flows import json_cells
@@ -25,7 +26,7 @@ from headwater.stages.convert import Wanted
 from headwater.threads import CORES
 
 # The most cells that wait to be a batch: in one shape of row, and in all.
-BATCH_CELLS, _WAITING_CELLS = 1_000_000, 2_000_000
+BATCH_CELLS, _WAITING_CELLS = 800_000, 1_600_000
 _SHARE_BYTES = (2 * MIB, 512 * MIB)
 
 
@@ -58,24 +59,19 @@ class Feed:
 
     def batches(self, *, forgiving: bool) -> Iterator[tuple[Rows, Work]]:
         """Each with an account of what has been read since the last. There is always one."""
-        waiting: dict[int | None, list[Rows]] = {}
-        cells: dict[int | None, int] = {}
-        for rows in self._rows(forgiving):
-            # Records of different widths take turns, and other rows keep their order.
-            shape = rows.frame.width if rows.frame.columns[0] == "column1" else None
-            if (held := waiting.get(shape)) and (held[0].frame.columns, held[0].types) != (
-                rows.frame.columns,
-                rows.types,
-            ):
-                del cells[shape]
-                yield self._batch(waiting.pop(shape))
-            waiting.setdefault(shape, []).append(rows)
-            cells[shape] = cells.get(shape, 0) + len(rows) * rows.frame.width
-            if cells[shape] >= BATCH_CELLS or sum(cells.values()) >= _WAITING_CELLS or self._intake.sampling:
+        waiting: dict[object, list[Rows]] = {}
+        cells: dict[object, int] = {}
+        for kind, rows in self._rows(forgiving):
+            if (held := waiting.get(kind)) and not held[0].is_like(rows):
+                del cells[kind]
+                yield self._batch(waiting.pop(kind))
+            waiting.setdefault(kind, []).append(rows)
+            cells[kind] = cells.get(kind, 0) + len(rows) * rows.frame.width
+            if cells[kind] >= BATCH_CELLS or sum(cells.values()) >= _WAITING_CELLS or self._intake.sampling:
                 del cells[fullest := max(cells, key=cells.__getitem__)]
                 yield self._batch(waiting.pop(fullest))
-        for shape in list(waiting):
-            yield self._batch(waiting.pop(shape))
+        for kind in list(waiting):
+            yield self._batch(waiting.pop(kind))
         yield self._batch([Rows.empty()])
 
     def _batch(self, held: list[Rows]) -> tuple[Rows, Work]:
@@ -83,7 +79,7 @@ class Feed:
         work.counts.rows_in = len(rows) + sum(len(own) for own, _ in work.rejected)
         return rows, work
 
-    def _rows(self, forgiving: bool) -> Iterator[Rows]:
+    def _rows(self, forgiving: bool) -> Iterator[tuple[object, Rows]]:
         for resource, pieces in groupby(self._pieces, lambda piece: piece.arrival.resource):
             with ExitStack() as stack:
                 path, packed = stack.enter_context(self._intake.opened(resource)), None
@@ -92,27 +88,29 @@ class Feed:
                     try:
                         if piece.arrival.member:
                             packed = packed or stack.enter_context(archive.Zip(path))
-                        for rows in self._piece(piece, path, packed):
+                        for found in self._piece(piece, path, packed):
                             begun = True
-                            yield rows
+                            yield found
                     except UnreadableError as error:
                         if begun or not forgiving:
                             raise UnreadablePieceError(piece, str(error)) from None
                         self.unreadable.append(UnreadablePieceError(piece, str(error)))
 
-    def _piece(self, piece: Piece, path: Path, packed: archive.Zip | None) -> Iterator[Rows]:
-        told, place = Reading(self._origin.conversion()), pl.lit(piece.arrival.id, pl.Int64).alias(ARRIVAL)
+    def _piece(self, piece: Piece, path: Path, packed: archive.Zip | None) -> Iterator[tuple[object, Rows]]:
+        told = Reading(self._origin.conversion())
         with ExitStack() as stack:
             if packed:
                 folder = stack.enter_context(TemporaryDirectory(prefix="headwater-"))
                 path = packed.extract(piece.arrival.member, Path(folder))
-            for found, fault in self._origin.read(path, piece, told, self._layout):
-                frame = found.frame.with_columns(place)
+            for found, fault, kind in self._origin.read(path, piece, told, self._layout):
+                frame = found.frame.hstack(
+                    [pl.Series(ARRIVAL, np.full(len(found), piece.arrival.id, np.int64))]
+                )
                 rows = Rows(frame if piece.lines is None else frame.filter(piece.lines), found.types)
                 if fault:
                     self._work.reject(rows, fault)
                 else:
-                    yield self._located(rows, told)
+                    yield kind, self._located(rows, told)
         for note in told.notes:
             where = pl.DataFrame(
                 {ARRIVAL: [piece.arrival.id], LINE: [note.line]}, dict.fromkeys([ARRIVAL, LINE], pl.Int64)

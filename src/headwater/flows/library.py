@@ -52,4 +52,6 @@ def check_name(name: str) -> None:
 
 def read(root: Path, path: Path) -> yaml.Mapping:
     shown = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
-    return yaml.load(path, f"the built-in {path.name}" if is_built_in(path) else shown, PAGE)
+    if is_built_in(path):
+        return yaml.parse(path.read_text("utf-8"), f"the built-in {path.name}", PAGE)
+    return yaml.load(path, shown, PAGE)

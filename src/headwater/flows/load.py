@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
-from headwater.flows import kinds, library, parameters
+from headwater.flows import kinds, library, parameters, sql
 from headwater.flows.destinations import Destination
 from headwater.flows.graph import Graph, Lane, Node, OnError, View
 from headwater.flows.origins.origin import Origin
@@ -209,21 +209,14 @@ def _lanes(reference: _Reference | Lane, depth: int) -> list[Lane]:
 
 
 def _views(top: yaml.Mapping, values: parameters.Values) -> dict[str, View]:
-    import duckdb
-
-    from headwater.publish.query import is_one_select
-
     views = {}
     for name, (_, place) in top.child("views").items.items() if top.get("views") else ():
         views[name] = view = parameters.filled(top.child("views").below(name), values, ["sql"]).convert(View)
-        try:
-            sound = bool(NAME.fullmatch(name)) and (bool(view.connection) or is_one_select(view.sql))
-        except duckdb.Error as error:
-            raise ConfigError(
-                place, f"the view is not valid SQL ({str(error).splitlines()[0]})", "Mend it."
-            ) from None
-        if not sound:
-            raise ConfigError(place, "a view is a name and one SELECT", "Use letters, digits and hyphens.")
+        if not NAME.fullmatch(name):
+            raise ConfigError(place, f"'{name}' cannot name a view", "Use letters, digits and hyphens.")
+        # A database has its own dialect, and judges for itself.
+        if not view.connection and (fault := sql.fault_in_view(view.sql)):
+            raise ConfigError(place, f"the view is not one SELECT ({fault})", "Mend it.")
     return views
 
 

@@ -39,6 +39,8 @@ class Read(NamedTuple):
     rows: Rows
     # Why these lines cannot be taken for rows.
     fault: str = ""
+    # Rows of one kind keep their order, and may pass those of another so as to make larger batches.
+    kind: object = None
 
 
 def read(path: Path, reading: Reading, layout: Layout) -> Iterator[Read]:
@@ -57,13 +59,13 @@ def read(path: Path, reading: Reading, layout: Layout) -> Iterator[Read]:
                     found.rows.filter(damaged),
                     "Some bytes are not text in the file's encoding; set encoding.",
                 )
-                found = Read(found.rows.filter(~damaged))
+                found = found._replace(rows=found.rows.filter(~damaged))
             yield found
 
 
 def whole_file(path: Path, mentioned: Iterable[str]) -> Iterator[Rows]:
     """For a file of the user's own, in which a bad line is a mistake."""
-    for rows, fault in read(path, Reading(), Layout(mentioned=frozenset(map(fold, mentioned)))):
+    for rows, fault, _ in read(path, Reading(), Layout(mentioned=frozenset(map(fold, mentioned)))):
         if fault and len(rows):
             raise UnreadableError(f"line {rows.frame[LINE][0]}: {fault.rstrip('.')}")
         if not fault:
@@ -136,7 +138,7 @@ def _headerless(path: Path, reading: Reading) -> Iterator[Read]:
         for numbers, cells in groups:
             names = [f"column{position}" for position in range(1, cells.num_columns + 1)]
             frame = pl.DataFrame(cells.rename_columns(names).append_column(LINE, [numbers]))
-            yield Read(Rows(_filled(frame, names) if cells.column(0).null_count else frame))
+            yield Read(Rows(_filled(frame, names) if cells.column(0).null_count else frame), kind=len(names))
 
 
 def _filled(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:

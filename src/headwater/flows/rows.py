@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import translate
 from functools import cache
@@ -47,6 +48,9 @@ class Rows:
         dtype = self.frame[name].dtype
         return None if dtype == pl.Null else self.types.get(name) or type_of(dtype)
 
+    def is_like(self, other: "Rows") -> bool:
+        return (self.frame.columns, self.types) == (other.frame.columns, other.types)
+
     def is_guess(self, name: str) -> bool:
         return name in self.types and dtype_of(self.types[name]) != pl.String
 
@@ -75,6 +79,8 @@ class Rows:
 
     def rename(self, names: Mapping[str, str]) -> "Rows":
         """A field that already has one of the new names makes way."""
+        if all(old == new for old, new in names.items()):
+            return self
         kept = self.without(set(names.values()) - names.keys())
         types = {names.get(name, name): kind for name, kind in kept.types.items()}
         frame = kept.frame.clone()
@@ -88,7 +94,7 @@ class Rows:
         columns = list(columns)
         names = {column.name for column in columns}
         kept = {name: kind for name, kind in self.types.items() if name not in names}
-        frame = self.frame.with_columns(columns)
+        frame = self.frame.with_columns(columns) if columns else self.frame
         given = {n: kind for n, kind in (types or {}).items() if kind != TEXT and frame[n].dtype == pl.String}
         return Rows(frame, kept | given)
 
@@ -147,9 +153,11 @@ def widened(column: pl.Series, kind: ColumnType) -> pl.Series:
 
 def merged(batches: Sequence[Rows]) -> Rows:
     """One after another, with every field of any."""
-    first = batches[0]
-    if all(b.types == first.types and b.frame.schema == first.frame.schema for b in batches[1:]):
-        return Rows(pl.concat([batch.frame for batch in batches]), first.types) if batches[1:] else first
+    if not batches[1:]:
+        return batches[0]
+    if all(map(batches[0].is_like, batches)):
+        with suppress(pl.exceptions.SchemaError):
+            return Rows(pl.concat([batch.frame for batch in batches]), batches[0].types)
     frames, types = [batch.frame for batch in batches], {}
     for name in dict.fromkeys(name for batch in batches for name in batch.fields):
         holders = [(n, batch) for n, batch in enumerate(batches) if name in batch.frame and batch.type(name)]

@@ -14,11 +14,12 @@ from headwater.flows.rows import Rows
 from headwater.flows.stage import SettingError
 from headwater.model.table import JSON, ColumnType
 from headwater.publish.rows import frames
-from headwater.publish.sql import quoted
+from headwater.publish.sql import literal, quoted
 from headwater.read.lines import as_text
 from headwater.values.types import dtype_of, type_of
 
 _ABSENT = re.compile(r'Referenced (?:column|table) "(.+?)" (?:was )?not found')
+_CHANCE = re.compile("random|uuid", re.IGNORECASE)
 # Each costs a query of its own, so further bad values share a general reason.
 _EXPLAINED = 20
 _ROW = '"@row"'
@@ -58,10 +59,7 @@ def _engine() -> duckdb.DuckDBPyConnection:
 def names_in(sql: str, setting: str = "") -> tuple[str, ...]:
     """The fields that an expression names. Raises SettingError unless it is one expression about one row."""
     remedy = "Write a SQL expression, such as lower(city) = 'lund' or price * 1.2."
-    with closing(_engine().cursor()) as db:
-        escaped = f"SELECT {sql}\n".replace("'", "''")
-        [(parsed,)] = db.execute(f"SELECT json_serialize_sql('{escaped}')").fetchall()
-    tree = json.loads(parsed)
+    tree = _parsed(f"SELECT {sql}\n")
     if tree["error"]:
         raise SettingError(setting, f"`{sql}` is not valid SQL ({tree['error_message']})", remedy)
     [node, *others] = [statement["node"] for statement in tree["statements"]]
@@ -80,6 +78,16 @@ def names_in(sql: str, setting: str = "") -> tuple[str, ...]:
     )
 
 
+def fault_in_view(sql: str) -> str | None:
+    tree = _parsed(sql)
+    return tree["error_message"] if tree["error"] else "there are several" if tree["statements"][1:] else None
+
+
+def _parsed(sql: str) -> Any:
+    with closing(_engine().cursor()) as db:
+        return json.loads(db.execute(f"SELECT json_serialize_sql({literal(sql)})").fetchall()[0][0])
+
+
 def _parts(tree: Any) -> Iterator[dict[str, Any]]:
     if isinstance(tree, dict):
         yield tree
@@ -89,6 +97,12 @@ def _parts(tree: Any) -> Iterator[dict[str, Any]]:
 
 def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) -> Evaluated:
     """Raises duckdb.Error if the expressions do not suit the fields and their types."""
+    if len(rows) > 1 and not _CHANCE.search(" ".join(expressions.values())) and _is_one_row(rows):
+        values, failed = evaluate(Rows(rows.frame.head(1), rows.types), expressions, conditions=conditions)
+        repeated = pl.DataFrame([column.new_from_index(0, len(rows)) for column in values.frame])
+        return Evaluated(
+            Rows(repeated, values.types), None if failed is None else failed.new_from_index(0, len(rows))
+        )
     wrapped = [f"CAST(({sql}\n) AS BOOLEAN)" if conditions else f"({sql}\n)" for sql in expressions.values()]
     with closing(_engine().cursor()) as db:
         source = _source(db, rows)
@@ -110,6 +124,15 @@ def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) ->
         (c.alias(n) for n, (c, _) in named.items()), {n: k for n, (_, k) in named.items()}
     )
     return Evaluated(values, failures)
+
+
+def _is_one_row(rows: Rows) -> bool:
+    """Over and over, as when records are routed by their type."""
+    columns = map(rows.frame.get_column, rows.fields)
+    return all(
+        c.null_count() == len(c) or (c[0] == c[-1] and not c.null_count() and c.min() == c.max())
+        for c in columns
+    )
 
 
 def _source(db: duckdb.DuckDBPyConnection, rows: Rows) -> str:

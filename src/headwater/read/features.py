@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 import pyarrow as pa
-import shapely
 
 from headwater.read import lines
 
@@ -27,6 +26,8 @@ def _plain(array: pa.Array) -> pa.Array:
 
 
 def _wkt(wkb: pl.Series) -> pl.Series:
+    import shapely
+
     shapes = shapely.from_wkb(wkb.to_numpy(), on_invalid="fix")
     single = (shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(shapes)
     shapes[single] = shapely.multipolygons(shapes[single, None])

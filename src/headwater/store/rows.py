@@ -53,7 +53,8 @@ def as_held(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
         from headwater.values.geometry import bounds
 
         frame = frame.hstack(pl.DataFrame(bounds(frame[shape]), list(BOX), orient="row", nan_to_null=True))
-    return frame.with_columns(pl.col(pl.Time).dt.to_string("iso"))
+    times = [name for name, kind in columns.items() if kind.base == "time"]
+    return frame.with_columns(frame[name].dt.to_string("iso") for name in times) if times else frame
 
 
 def write_file(frame: pl.DataFrame, path: Path, group_rows: int | None = None) -> None:

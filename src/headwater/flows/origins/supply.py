@@ -13,6 +13,7 @@ from headwater.flows.origins.listing import files_in
 from headwater.flows.origins.origin import Origin
 from headwater.flows.origins.supply_files import RefusedError, Supply, SupplyFile, supplies_of, supply_files
 from headwater.flows.reading import Layout, Read
+from headwater.flows.rows import Rows
 from headwater.flows.stage import SettingError
 from headwater.model.columns import LINE
 from headwater.model.errors import UnreadableError
@@ -90,16 +91,22 @@ class Supplies(Origin, frozen=True):
             for found in reading.read(path, told, layout._replace(header=False)):
                 if told.undecodable:
                     raise UnreadableError("it is not in UTF-8; was it saved from a spreadsheet?")
-                frame = found.rows.frame
-                if frame.height:
-                    kinds = frame.to_series()
-                    records += frame.height - int(kinds.is_in([_HEADER, _METADATA, _TRAILER]).sum())
-                    last = max(last, frame[LINE][-1])
-                    trailers += frame.filter(kinds == _TRAILER).rows() if _TRAILER in kinds else []
-                yield found
+                for kind, rows in _by_kind(found.rows):
+                    records += 0 if kind in (_HEADER, _METADATA, _TRAILER) else len(rows)
+                    last = max(last, rows.frame[LINE][-1])
+                    trailers += rows.frame.rows() if kind == _TRAILER else []
+                    yield Read(rows, kind=kind)
             _check_trailer(trailers, last, records, expected.following)
         except UnreadableError as error:
             raise RefusedError(expected.name, str(error)) from None
+
+
+def _by_kind(rows: Rows) -> list[tuple[str, Rows]]:
+    """The reader has nearly always parted them already."""
+    kinds = rows.frame.to_series()
+    if len(kinds) and not kinds.null_count() and kinds.min() == kinds.max():
+        return [(kinds[0], rows)]
+    return [(frame[0, 0] or "", Rows(frame)) for frame in rows.frame.partition_by(kinds.name)]
 
 
 def _check_trailer(
