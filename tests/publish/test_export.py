@@ -4,6 +4,8 @@ import pytest
 import shapely
 
 import headwater
+from headwater.api.files import read_lines
+from tests.publish.targets import SQLiteFile
 from tests.publish.values import SHAPES, TYPED, same_shapes
 
 FORMATS = ["sqlite3", "csv", "jsonl", "parquet", "geojson", "gpkg", "xlsx"]
@@ -123,3 +125,48 @@ def test_export_gives_its_table_the_datasets_present_shape(site, db, database, m
 def test_wrong_destination_gives_a_remedy(built, arguments, remedy):
     done = built.run("export", "places", *arguments)
     assert (done.returncode, remedy in done.stderr, "secret" in done.stderr) == (2, True, False)
+
+
+FLOW = """
+stages:
+  read: {type: files, path: stations.csv}
+  types: {type: convert, fields: {id: integer, x: float, y: float}}
+  place: {type: reproject, x: x, y: y, crs: "EPSG:27700", to: "EPSG:27700"}
+  bike-stations: {type: table, key: [id]}
+views:
+  names: {sql: select name from bike_stations}
+"""
+
+
+@pytest.fixture(scope="module")
+def flowed(built, tmp_path_factory):
+    site = type(built)(tmp_path_factory.mktemp("flowed"))
+    site.write("stations.csv", "id,name,x,y\n1,Mill,530000,180000\n2,Quay,530100,180000\n")
+    site.write("flows/stations.yaml", FLOW)
+    done = site.run("run", "stations")
+    assert done.returncode == 0, done.stderr
+    return site
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_a_flows_table_and_view_export_to_each_format(flowed, tmp_path, extension):
+    for name in ("bike-stations", "names"):
+        path = flowed.api.export(name, tmp_path / f"{name}.{extension}")
+        if extension == "sqlite3":
+            shown = str(SQLiteFile(path).sql(f"SELECT * FROM {name.replace('-', '_')}"))
+        else:
+            shown = str([batch.to_list() for batch in read_lines(str(path), print)])
+        assert ("Mill" in shown, "Quay" in shown, "@" in shown, "min_x" in shown) == (
+            True,
+            True,
+            False,
+            False,
+        )
+
+
+def test_a_flows_table_keeps_its_key_and_crs_in_a_database(flowed, db, database, monkeypatch):
+    monkeypatch.setenv("HEADWATER_CONNECTION_DB", db.url)
+    assert flowed.api.export("bike_stations", "db").rows == 2
+    assert str(database.columns("bike_stations")["geometry"]) == "geometry(27700)"
+    with pytest.raises(Exception, match=r"(?i)duplicate|unique"):
+        db.sql("INSERT INTO bike_stations (id) VALUES (1)")

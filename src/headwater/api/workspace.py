@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from headwater.api.base import PathName
+from headwater.api.with_access import WithAccess
 from headwater.api.with_flows import WithFlows
 from headwater.api.with_graph import WithGraph
 from headwater.api.with_linked import WithLinkedData
 from headwater.api.with_ontologies import WithOntologies
 from headwater.api.with_providers import WithProviders
+from headwater.api.with_schedule import WithSchedule
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,7 +31,9 @@ if TYPE_CHECKING:
     from headwater.publish.export import ExportedTable
 
 
-class Workspace(WithFlows, WithLinkedData, WithGraph, WithProviders, WithOntologies):
+class Workspace(
+    WithFlows, WithLinkedData, WithGraph, WithAccess, WithProviders, WithOntologies, WithSchedule
+):
     """A folder of datasets, collected files and rule tables. Its files are read afresh for each call.
 
     `executor` runs a build's tasks, by default on a thread for each core. `progress` is called with

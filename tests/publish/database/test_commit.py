@@ -105,13 +105,17 @@ def test_views_wait_for_their_tables_and_follow_their_text(db, commit):
 def test_large_tables_are_loaded_and_replaced(db, database, change, writers):
     for step in (1, 2):
         settings = {"clear": True, "writers": writers, "marks": {f"supply {step}": "done"}}
-        big = change("big", PAIR, MANY[:: 3 - step], key=ID, parts=5, **settings)
+        big = change("big", PAIR, MANY[2 - step :], key=ID, parts=5, **settings)
         small = change("small", PAIR, MANY if step == 1 else MANY[:1], parts=2, **settings)
-        database.commit("f", [big, small, change("none", PAIR, [], **settings)], {"v": "SELECT id FROM big"})
+        log = change("log", PAIR, [(0, str(step)), (step, "x")], key=ID, marks={"last": str(step)})
+        four = [big, small, log, change("none", PAIR, [], **settings)]
+        database.commit("f", four, {"v": "SELECT id FROM big"})
         assert db.sql("SELECT count(*) FROM v") == [(big.rows,)]
         assert db.sql("SELECT count(*) FROM small") == [(small.rows,)]
     assert database.marks("f", "none") == {"supply 1": "done", "supply 2": "done"}
-    assert tables_of(db) - {"v"} == {"big", "small", "none", "headwater_progress"}
+    assert db.sql("SELECT * FROM log ORDER BY id") == [(0, "2"), (1, "x"), (2, "x")]
+    assert database.marks("f", "log") == {"last": "2"}
+    assert tables_of(db) - {"v"} == {"big", "log", "small", "none", "headwater_progress"}
     with pytest.raises(Exception, match=r"(?i)duplicate|unique"):
         db.sql("INSERT INTO big VALUES (1, 'again')")
 
@@ -206,11 +210,32 @@ def test_mysql_tables_that_would_lose_rows_are_refused(db, commit):
 
 
 @mariadb_only
-def test_a_trigger_outlives_a_replacement(db, commit):
-    commit("t", PAIR, MANY[:1])
+def test_stale_statistics_do_not_make_an_upsert_read_every_pair(db, commit):
+    def reads():
+        return sum(int(value) for _, value in db.sql("SHOW GLOBAL STATUS LIKE 'Handler_read%'"))
+
+    db.sql("CREATE TABLE t (id bigint, note varchar(9) PRIMARY KEY) STATS_AUTO_RECALC = 0")
+    commit("t", PAIR, MANY[:2000], key=("note",))
+    db.sql("UPDATE mysql.innodb_table_stats SET n_rows = 2 WHERE database_name = DATABASE()", "FLUSH TABLES")
+    before = reads()
+    commit("t", PAIR, MANY[:1000], key=("note",), deletes=[(note,) for _, note in MANY[1000:1500]])
+    assert (reads() - before < 50_000, db.sql("SELECT count(*) FROM t")) == (True, [(1500,)])
+
+
+@mariadb_only
+@pytest.mark.parametrize("more", ["", ", TRIGGER"])
+def test_a_trigger_outlives_a_replacement_by_a_user_with_few_rights(db, connect, change, more):
+    rights = "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, CREATE VIEW, SHOW VIEW"
+    db.sql(
+        f"CREATE USER {db.name}@'127.0.0.1' IDENTIFIED BY 'open-sesame'",
+        f"GRANT {rights}, CREATE TEMPORARY TABLES{more} ON {db.name}.* TO {db.name}@'127.0.0.1'",
+    )
+    database, views = connect(db.url.replace("loader", db.name)), {"v": "SELECT note FROM t"}
+    for key in ((), ID):
+        database.commit("f", [change("t", PAIR, MANY[:1], key=key)], views)
     db.sql("CREATE TRIGGER mine BEFORE INSERT ON t FOR EACH ROW SET NEW.note = 'seen'")
-    commit("t", PAIR, MANY, clear=True, writers=2)
-    assert db.sql("SELECT DISTINCT note FROM t") == [("seen",)]
+    database.commit("f", [change("t", PAIR, MANY, clear=True, writers=2)], views)
+    assert db.sql("SELECT DISTINCT note FROM v") == [("seen",)]
 
 
 @servers

@@ -11,7 +11,8 @@ from threading import Thread
 import pytest
 
 from headwater import HeadwaterError
-from headwater.publish.target import UnavailableError
+from headwater.publish.database.commit import STAGED_ROWS
+from headwater.publish.target import Changes, UnavailableError
 from tests.publish.targets import tables_of
 
 PAIR = "id:integer step:integer"
@@ -123,6 +124,30 @@ def test_a_server_that_goes_away_can_be_waited_for(server, connect, change, cras
     assert idle.marks("f", "t") == {"step": "1"}
     database.commit("f", second, {})
     assert db.sql("SELECT count(*) FROM t") == [(2,)]
+
+
+def test_a_crash_while_several_writers_load_is_waited_for(server, connect, change, monkeypatch):
+    db = server.database()
+    database, rows = connect(db.url), [(n, 1) for n in range(STAGED_ROWS)]
+    load = [change("t", PAIR, rows, key=("id",), parts=4, writers=2, marks={"step": "1"})]
+    frames = Changes.frames
+
+    def crashing(self, files):
+        if files[-1] == self.files[-1]:
+            server.stop(crash=True)
+        return frames(self, files)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Changes, "frames", crashing)
+        try:
+            with pytest.raises(UnavailableError):
+                database.commit("f", load, {})
+        finally:
+            server.stop()
+            server.start()
+    assert database.marks("f", "t") == {}
+    database.commit("f", load, {})
+    assert (db.sql("SELECT count(*) FROM t"), tables_of(db)) == ([(len(rows),)], {"t", "headwater_progress"})
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 from datetime import date, datetime
 from decimal import Decimal
 
+import polars as pl
 import pytest
 
 from headwater import HeadwaterError, UsageError
+from headwater.publish.database import session
 from headwater.publish.database.session import QUERY_ROWS
 from tests.publish.targets import TRICKY
 
@@ -41,14 +43,19 @@ def test_sums_are_numbers(database):
     assert one(database, "SELECT count(*), sum(id), avg(id) FROM t WHERE id < 4")[0] == [(4, 6, 1.5)]
 
 
-def test_rows_come_in_batches_in_order_and_may_be_left(database):
+def test_rows_come_in_batches_in_order(database):
     sql = "SELECT a.id FROM t a, t b, t c, t d ORDER BY a.id DESC"
     frames = [frame for frame, _ in database.query(sql, {})]
     assert (frames[0].height, sum(map(len, frames))) == (QUERY_ROWS, len(TRICKY) ** 4)
     assert (frames[0]["id"][0], frames[-1]["id"][-1]) == (len(TRICKY) - 1, 0)
-    batches = database.query(sql, {})
-    next(batches)
-    batches.close()
+    assert [frame.height for frame, _ in database.query(sql, {}, sample=True)] == [QUERY_ROWS]
+
+
+def test_types_are_those_that_hold_every_batch(database, monkeypatch):
+    monkeypatch.setattr(session, "QUERY_ROWS", 2)
+    sql = "SELECT CASE WHEN id < 2 THEN NULL WHEN id < 4 THEN 7 WHEN id < 6 THEN 0.5 ELSE 0.125 END FROM t"
+    frames = [frame for frame, _ in database.query(sql + " ORDER BY id", {})]
+    assert pl.concat(frames).to_series()[:7].to_list() == [None, None, 7, 7, 0.5, 0.5, 0.125]
 
 
 @pytest.mark.parametrize(

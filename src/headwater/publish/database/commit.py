@@ -36,7 +36,7 @@ class Commit:
                 progress.forget(self._session, change.table)
         staged = self._staged()
         if staged and self._session.ddl_commits:
-            self._swap_in()
+            self._swap_in(staged)
             return
         filled = staging.fill(self._session, staged, {})
         self._session.rename({stage: table for table, stage in filled.items()})
@@ -67,22 +67,31 @@ class Commit:
         old = [change for change in changes if change.table in tables]
         if old and not large and not any(map(self._misshapen, old)):
             return []
-        return changes if all(c.clear and session.swappable(tables[c.table]) for c in old) else []
+        whole = [change for change in changes if change.clear or change.table not in tables]
+        # A few rows beside them, such as a log of the supplies, need not hold up large tables.
+        few = sum(change.rows for change in whole) // 10
+        cheap = all(c.clear or (c.rows < few and self._has_fewer(tables[c.table], few)) for c in old)
+        return whole if cheap and all(session.swappable(tables[c.table]) for c in old) else []
 
-    def _swap_in(self) -> None:
+    def _has_fewer(self, table: Table, rows: int) -> bool:
+        return not self._session.execute(f"SELECT 1 FROM {quoted(table.name)} LIMIT 1 OFFSET {rows}")
+
+    def _swap_in(self, whole: Sequence[Changes]) -> None:
         session, tables = self._session, self._tables
         copied = [c for c in self._changes if c.table in tables and not self._misshapen(c)]
         for change in copied:
             self._shape(change)
         # The marks of dropped tables are locked until then, and a load may be long.
         session.execute("COMMIT")
-        stages = staging.fill(session, self._changes, {c.table: tables[c.table] for c in copied})
+        stages = staging.fill(session, whole, {c.table: tables[c.table] for c in copied})
         # Views need their tables, and must come first: once the rows are in, the commit is not tried again.
         for change in self._changes:
             if change.table not in tables:
                 self._shape(change)
         self._make_views()
         for change in self._changes:
+            if change.table not in stages:
+                stages[change.table] = staging.changed_copy(session, tables[change.table], change)
             progress.write(session, self._flow, stages[change.table], change.marks)
         staging.swap(session, stages, tables)
 

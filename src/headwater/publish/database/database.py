@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -10,7 +11,7 @@ from headwater.model.errors import HeadwaterError
 from headwater.model.table import Columns
 from headwater.publish.database import progress, query, staging
 from headwater.publish.database.commit import Commit
-from headwater.publish.database.session import Session, failure, spelling
+from headwater.publish.database.session import Batch, Session, failure, spelling
 from headwater.publish.target import Changes, Marks, UnavailableError
 from headwater.workspace.connections import Connection
 
@@ -44,15 +45,27 @@ class Database:
         """As a commit that clears the table, but one that Headwater made takes just these columns."""
         self._commit("", [changes], {}, reshape=True)
 
-    def query(self, sql: str, values: Mapping[str, object]) -> Iterator[tuple[pl.DataFrame, Columns]]:
-        """The rows of one SELECT, with `values` bound to its `:name`s. There is always a first batch."""
+    def query(
+        self, sql: str, values: Mapping[str, object], *, sample: bool = False
+    ) -> Iterator[tuple[pl.DataFrame, Columns]]:
+        """The rows of one SELECT, with `values` bound to its `:name`s, in batches of the same types.
+
+        There is always a first batch, and a `sample` has no other.
+        """
         pieces, bound = query.split(sql, values, self.connection.dialect)
         if self._absent():
             remedy = f"Mend the URL of the connection '{self.connection.name}'."
             raise HeadwaterError(f"There is no file {self.connection.database}. {remedy}")
-        # On a connection of its own, so that commits can go on meanwhile.
-        with self._explained(), closing(self._dialect(self.connection)) as session:
-            yield from query.typed(session.select(pieces, bound))
+        yield from query.typed(self._selected(pieces, bound, 1 if sample else None))
+
+    def _selected(self, pieces: Sequence[str], bound: Sequence[object], most: int | None) -> Iterator[Batch]:
+        """On a connection of its own, which is gone before the rows are worked on."""
+        with (
+            self._explained(),
+            closing(self._dialect(self.connection)) as session,
+            closing(session.select(pieces, bound)) as batches,
+        ):
+            yield from islice(batches, most)
 
     def close(self) -> None:
         session, self._session = self._session, None

@@ -8,6 +8,7 @@ import shapely
 
 from headwater.model.errors import HeadwaterError
 from headwater.model.table import TEXT, WGS84_SRID, ColumnType
+from headwater.publish.database.query import MIXED_SRIDS
 from headwater.values.geometry import parse
 
 
@@ -42,5 +43,5 @@ def _as_wkt(name: str, shapes: np.ndarray, srids: np.ndarray, declared: int) -> 
     text = pl.Series(name, shapely.to_wkt(shapes, rounding_precision=-1).tolist(), pl.String)
     found = np.unique(srids[srids > 0]).tolist()
     if len(found) > 1:
-        raise HeadwaterError(f"The query's {name} mixes the SRIDs {found}. Give it one, with ST_Transform.")
+        raise HeadwaterError(MIXED_SRIDS)
     return text, ColumnType("geometry", srid=found[0] if found else declared or WGS84_SRID)

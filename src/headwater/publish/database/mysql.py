@@ -1,44 +1,25 @@
 """MySQL and MariaDB, through LOAD DATA, or long INSERTs where the server forbids that."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
 import polars as pl
 import pymysql
-from pymysql.constants import FIELD_TYPE
 
 from headwater.model.errors import HeadwaterError
 from headwater.model.settings import fingerprint
-from headwater.model.table import FLAG, FLOAT, JSON, MOST_DIGITS, TEXT, WGS84_SRID, Base, Columns, ColumnType
+from headwater.model.table import FLOAT, TEXT, Columns, ColumnType
 from headwater.publish.database import mysql_wire as wire
 from headwater.publish.database import session as s
 from headwater.publish.database.cells import tab_separated
-from headwater.publish.database.session import Column, Session, Table, listed
+from headwater.publish.database.mysql_types import column_of, selected
+from headwater.publish.database.session import Batch, Column, Session, Table, listed
 from headwater.publish.sql import literal, quoted
 from headwater.read.lines import as_text
 from headwater.workspace.connections import Connection
 
-_BASES: dict[str, Base] = {
-    r"tinyint\(1\)|bit\(1\)": "flag",
-    r"(tiny|small|medium|big)?int\b.*|bit.*|year.*": "integer",
-    "(float|double).*": "float",
-    "date": "date",
-    "(datetime|timestamp).*": "timestamp",
-    "time.*": "time",
-    "json": "json",
-    "geom.*|(multi)?(point|linestring|polygon)": "geometry",
-}
-_FIELDS = {
-    **dict.fromkeys((FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.LONG, FIELD_TYPE.INT24), "int"),
-    **dict.fromkeys((FIELD_TYPE.LONGLONG, FIELD_TYPE.YEAR), "int"),
-    **dict.fromkeys((FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE), "double"),
-    **dict.fromkeys((FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP), "datetime"),
-    FIELD_TYPE.DATE: "date",
-    FIELD_TYPE.TIME: "time",
-    FIELD_TYPE.JSON: "json",
-}
 _MODE = (
     "ANSI_QUOTES,PIPES_AS_CONCAT,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ENGINE_SUBSTITUTION"
 )
@@ -77,9 +58,9 @@ class MySQL(Session):
         # The two servers have no way in common to give a column an SRID.
         "geometry": "geometry /*!80003 SRID {srid} */ COMMENT 'EPSG:{srid}'",
     }
-    update_sql = "UPDATE {table} JOIN {s} ON {same} SET {assignments}"
+    update_sql = "UPDATE {s} STRAIGHT_JOIN {keyed} ON {same} SET {assignments}"
     assignment_sql = "{table}.{column} = {s}.{column}"
-    delete_sql = "DELETE {table} FROM {table} JOIN {s} ON {same}"
+    delete_sql = "DELETE {table} FROM {s} STRAIGHT_JOIN {keyed} ON {same}"
     drop_temporary_sql = "DROP TEMPORARY TABLE {s}"
     exact_sql = "CAST({} AS BINARY)"
     upsert_sql = "ON DUPLICATE KEY UPDATE value = VALUES(value)"
@@ -144,7 +125,7 @@ class MySQL(Session):
         columns = []
         for field, native, *_ in self.execute(f"SHOW COLUMNS FROM {quoted(name)}"):
             line = re.search(rf"^ *{re.escape(quoted(field))} .*", made, re.MULTILINE)
-            columns.append(_column(field, _text(native), line[0] if line else ""))
+            columns.append(column_of(field, _text(native), line[0] if line else ""))
         return Table(name, columns, f"COMMENT='{s.OURS}'" in made)
 
     def load(self, table: Table, frame: pl.DataFrame, columns: Columns) -> None:
@@ -232,29 +213,45 @@ class MySQL(Session):
     def index(self, table: Table, key: Sequence[str]) -> None:
         """Without one, MariaDB would compare every row with every other."""
         columns, name = table.taking(key).columns, quoted(table.name)
-        firsts = {row[4] for row in self.execute(f"SHOW INDEX FROM {name}") if row[3] == "1"}
-        if firsts.isdisjoint(column.name for column in columns):
+        if key and not self._indexes(table, key):
             long = r"\w*(text|blob)|varchar\(\d{3}"
             parts = (quoted(c.name) + "(100)" * bool(re.match(long, c.native)) for c in columns)
             self.execute(f"ALTER TABLE {name} ADD INDEX ({', '.join(parts)})")
+
+    def keyed(self, table: Table, key: Sequence[str]) -> str:
+        """Left to itself, the server may take a table that has just been filled for an empty one."""
+        return f"{quoted(table.name)} FORCE INDEX ({listed(self._indexes(table, key))})"
+
+    def _indexes(self, table: Table, key: Sequence[str]) -> list[str]:
+        names, parts = table.taking(key).types, self.execute(f"SHOW INDEX FROM {quoted(table.name)}")
+        return [index for _, _, index, place, column, *_ in parts if place == "1" and column in names]
 
     def rename(self, names: Mapping[str, str]) -> None:
         if names:
             self.execute(f"RENAME TABLE {', '.join(f'{quoted(a)} TO {quoted(b)}' for a, b in names.items())}")
 
     def swappable(self, table: Table) -> bool:
-        """Grants and views go by name, but triggers and foreign keys would leave with the old table."""
+        """Grants and views go by name, but triggers and foreign keys would leave with the old table.
+
+        Columns that the server fills, such as by counting, would not go on as they were.
+        """
         name = literal(table.name)
-        return table.ours and not self.execute(f"""
+        # Triggers are hidden from a user who may not make them.
+        sees = any(re.search("ALL PRIVILEGES|TRIGGER", grant) for (grant,) in self.execute("SHOW GRANTS"))
+        return (
+            table.ours
+            and sees
+            and not self.execute(f"""
             SELECT 1 FROM information_schema.triggers
             WHERE event_object_schema = DATABASE() AND event_object_table = {name}
             UNION ALL SELECT 1 FROM information_schema.referential_constraints
             WHERE constraint_schema = DATABASE() AND table_name = {name}
-                OR unique_constraint_schema = DATABASE() AND referenced_table_name = {name}""")
+                OR unique_constraint_schema = DATABASE() AND referenced_table_name = {name}
+            UNION ALL SELECT 1 FROM information_schema.columns
+            WHERE table_schema = DATABASE() AND table_name = {name} AND extra <> ''""")
+        )
 
-    def select(
-        self, pieces: Sequence[str], values: Sequence[object]
-    ) -> Iterator[list[tuple[pl.Series, ColumnType | None]]]:
+    def select(self, pieces: Sequence[str], values: Sequence[object]) -> Generator[Batch]:
         self.execute("SET SESSION TRANSACTION READ ONLY")
         # A user's SQL means what it would in any other client.
         self.execute("SET sql_mode = DEFAULT, net_write_timeout = 3600")
@@ -269,7 +266,7 @@ class MySQL(Session):
         fields = cursor.description or ()
         with cursor:
             for cells in s.batches(cursor.fetchmany, len(fields)):
-                yield [_selected(*pair) for pair in zip(fields, cells, strict=True)]
+                yield [selected(*pair) for pair in zip(fields, cells, strict=True)]
 
 
 def _text(value: str | bytes) -> str:
@@ -281,36 +278,3 @@ def _reading(column: Column) -> str:
     if column.kind.base == "geometry":
         return "UNHEX({})"
     return "CAST({} AS UNSIGNED)" if column.native.startswith("bit") else ""
-
-
-def _column(name: str, native: str, definition: str = "") -> Column:
-    sizes = [int(size) for size in re.findall(r"\d+", native)]
-    if native.startswith("decimal"):
-        return Column(
-            name, ColumnType("decimal", *sizes) if sizes[0] <= MOST_DIGITS else TEXT, native, sizes[1]
-        )
-    if re.match("bigint.* unsigned", native):
-        return Column(name, ColumnType("decimal", 20), native, 0)
-    base: Base = next((base for pattern, base in _BASES.items() if re.fullmatch(pattern, native)), "text")
-    if base == "geometry":
-        srid = re.search(r"(?:SRID |EPSG:)(\d+)", definition)
-        return Column(name, ColumnType(base, srid=int(srid[1]) if srid else WGS84_SRID), native)
-    # MariaDB's JSON is text with a check.
-    kind = JSON if "CHECK (json_valid(" in definition else ColumnType(base)
-    return Column(name, kind, native, sum(sizes) if "time" in base else 0 if base == "integer" else None)
-
-
-def _selected(field: tuple[Any, ...], cells: Sequence[Any]) -> tuple[pl.Series, ColumnType | None]:
-    name, code, _, length, _, scale, _ = field
-    if code == FIELD_TYPE.GEOMETRY:
-        from headwater.publish.database.geometry import from_mysql
-
-        return from_mysql(name, cells)
-    kind = FLAG if code in (FIELD_TYPE.TINY, FIELD_TYPE.BIT) and length == 1 else None
-    if code == FIELD_TYPE.BIT:
-        cells, kind = [cell and str(int.from_bytes(cell)) for cell in cells], kind or ColumnType("integer")
-    elif code == FIELD_TYPE.NEWDECIMAL:
-        kind = ColumnType("decimal", MOST_DIGITS, scale)
-    elif bytes in set(map(type, cells)):
-        return pl.Series(name, cells, pl.Binary).bin.encode("hex"), TEXT
-    return pl.Series(name, cells, pl.String), kind or _column(name, _FIELDS.get(code, "")).kind

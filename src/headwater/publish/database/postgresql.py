@@ -1,7 +1,7 @@
 """PostgreSQL, through psycopg and COPY."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import polars as pl
@@ -13,7 +13,7 @@ from headwater.model.settings import fingerprint
 from headwater.model.table import FLOAT, JSON, MOST_DIGITS, TEXT, WGS84_SRID, Base, Columns, ColumnType
 from headwater.publish.database import session as s
 from headwater.publish.database.cells import tab_separated
-from headwater.publish.database.session import Column, Session, Table, listed
+from headwater.publish.database.session import Batch, Column, Session, Table, listed
 from headwater.publish.sql import literal, quoted
 from headwater.publish.target import Changes
 from headwater.workspace.connections import Connection
@@ -210,9 +210,7 @@ class PostgreSQL(Session):
             self.execute(f"DROP VIEW {quoted(name)}")
             super().replace_view(name, select)
 
-    def select(
-        self, pieces: Sequence[str], values: Sequence[object]
-    ) -> Iterator[list[tuple[pl.Series, ColumnType | None]]]:
+    def select(self, pieces: Sequence[str], values: Sequence[object]) -> Generator[Batch]:
         sql = pieces[0] + "".join(f"${number}{piece}" for number, piece in enumerate(pieces[1:], 1))
         self.execute(f"BEGIN READ ONLY; {self._settings}")
         with psycopg.RawServerCursor(self._driver, "shape") as cursor:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from headwater.model.errors import UsageError, suggest
-from headwater.model.table import MOST_DIGITS, TEXT, Columns, ColumnType
+from headwater.model.errors import HeadwaterError, UsageError, suggest
+from headwater.model.table import FLOAT, MOST_DIGITS, TEXT, Columns, ColumnType
+from headwater.publish.database.session import Batch
 from headwater.publish.rows import distinct_names
 from headwater.values.types import dtype_of
 from headwater.workspace.connections import Dialect
@@ -21,6 +24,8 @@ _TOKENS = r"--[^\n]*|/\*.*?\*/|(?P<end>;)|(?<![\w\]]):(?P<name>[A-Za-z_]\w*)"
 _BLANK = r"(?:\s|--[^\n]*+|\#[^\n]*+|/\*.*?\*/)"
 _SELECT = re.compile(rf"(?:{_BLANK}|\()*+(?:select|with|values|table)\b", re.IGNORECASE | re.DOTALL)
 _NOTHING = re.compile(rf"(?:{_BLANK}|;)*+", re.DOTALL)
+_WHOLE = ColumnType("decimal", MOST_DIGITS)
+MIXED_SRIDS = "A column of the query has geometry in several SRIDs. Give it one, with ST_Transform."
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -50,24 +55,53 @@ def split(sql: str, values: Mapping[str, object], dialect: Dialect) -> tuple[lis
     return pieces, bound
 
 
-def typed(
-    batches: Iterable[list[tuple[pl.Series, ColumnType | None]]],
-) -> Iterator[tuple[pl.DataFrame, Columns]]:
-    """A column stays text in a batch where its type cannot hold a value, such as the date 0000-00-00."""
-    scales: dict[str, int] = {}
-    for batch in batches:
-        cells, columns = {}, {}
-        for name, (text, kind) in zip(distinct_names(text.name for text, _ in batch), batch, strict=True):
-            if kind is None:
-                fractions = text.str.extract(r"\.(\d*[1-9])").str.len_bytes()
-                scales[name] = max(scales.get(name, 0), *fractions.drop_nulls().unique(), 0)
-                kind = (
-                    ColumnType("decimal", MOST_DIGITS, scales[name]) if scales[name] <= MOST_DIGITS else TEXT
-                )
-            values = _parsed(text, kind)
-            fits = values.null_count() == text.null_count()
-            cells[name], columns[name] = (values, kind) if fits else (text, TEXT)
-        yield pl.DataFrame(cells), columns
+def typed(batches: Iterable[Batch]) -> Iterator[tuple[pl.DataFrame, Columns]]:
+    """Every batch has the same types, which only the last can settle, so they wait on disk as text."""
+    seen: dict[str, _Seen] = {}
+    with TemporaryDirectory(prefix="headwater-") as spool:
+        files: list[Path] = []
+        for batch in batches:
+            names = distinct_names(text.name for text, _ in batch)
+            for name, (text, kind) in zip(names, batch, strict=True):
+                seen.setdefault(name, _Seen(kind or _WHOLE)).add(text, kind)
+            files.append(Path(spool, str(len(files))))
+            pl.DataFrame(dict(zip(names, (text for text, _ in batch), strict=True))).write_ipc(files[-1])
+        columns = {name: own.settled() for name, own in seen.items()}
+        for file in files:
+            frame = pl.read_ipc(file.read_bytes())
+            yield pl.DataFrame([_parsed(frame[name], kind) for name, kind in columns.items()]), columns
+
+
+class _Seen:
+    """The types that one column has had. It is text if it has an odd value, such as the date 0000-00-00."""
+
+    def __init__(self, declared: ColumnType) -> None:
+        self._declared, self._kinds, self._whole_digits = declared, set[ColumnType](), 0
+
+    def add(self, text: pl.Series, kind: ColumnType | None) -> None:
+        if text.null_count() == len(text):
+            return
+        if kind is None:
+            scale = _longest(text, r"\.(\d*[1-9])")
+            kind = _WHOLE._replace(scale=scale) if scale <= MOST_DIGITS else TEXT
+        if kind.base == "decimal":
+            self._whole_digits = max(self._whole_digits, _longest(text, r"^-?0*(\d+)"))
+        self._kinds.add(kind if _parsed(text, kind).null_count() == text.null_count() else TEXT)
+
+    def settled(self) -> ColumnType:
+        kinds = self._kinds or {self._declared}
+        bases, scale = {kind.base for kind in kinds}, max(kind.scale for kind in kinds)
+        if len(kinds) == 1:
+            return kinds.pop()
+        if bases == {"decimal"} and self._whole_digits + scale <= MOST_DIGITS:
+            return _WHOLE._replace(scale=scale)
+        if bases == {"geometry"}:
+            raise HeadwaterError(MIXED_SRIDS)
+        return FLOAT if bases == {"integer", "float"} else TEXT
+
+
+def _longest(text: pl.Series, pattern: str) -> int:
+    return max(text.str.extract(pattern).str.len_bytes().drop_nulls().unique(), default=0)
 
 
 def _parsed(text: pl.Series, kind: ColumnType) -> pl.Series:

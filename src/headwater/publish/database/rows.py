@@ -61,7 +61,7 @@ def _delete(session: Session, table: Table, keys: pl.DataFrame) -> None:
     columns = dict(zip(keys.columns, table.taking(keys.columns).types.values(), strict=True))
     with _temporary(session, table, columns, [keys], keys.height):
         key = list(table.taking(keys.columns).types)
-        parts = {"table": quoted(table.name), "s": _TEMPORARY, "same": _same(session, table, key)}
+        parts = _join(session, table, key)
         exact = ", ".join(session.exact_sql.format(quoted(name)) for name in key)
         session.execute(session.delete_sql.format(key=listed(key), exact=exact, **parts))
 
@@ -70,19 +70,20 @@ def _upsert(session: Session, table: Table, changes: Changes) -> None:
     """Rows are updated where they stand, which spares their other columns and whatever refers to them."""
     names = list(table.taking(list(changes.columns)).types)
     key = list(table.taking(changes.key).types)
-    parts = {"table": quoted(table.name), "s": _TEMPORARY, "same": _same(session, table, key)}
+    parts = _join(session, table, key)
     with _temporary(session, table, changes.columns, changes.frames(), changes.rows):
         if others := [quoted(name) for name in names if name not in key]:
             assignments = ", ".join(session.assignment_sql.format(column=name, **parts) for name in others)
             session.execute(session.update_sql.format(assignments=assignments, **parts))
         rows = f"""
             SELECT {", ".join(f"{_TEMPORARY}.{quoted(name)}" for name in names)}
-            FROM {_TEMPORARY} LEFT JOIN {parts["table"]} ON {parts["same"]}
+            FROM {_TEMPORARY} LEFT JOIN {parts["keyed"]} ON {parts["same"]}
             WHERE {parts["table"]}.{quoted(key[0])} IS NULL"""
         session.execute(session.insert_sql.format(columns=listed(names), rows=rows, **parts))
 
 
-def _same(session: Session, table: Table, key: Sequence[str]) -> str:
+def _join(session: Session, table: Table, key: Sequence[str]) -> dict[str, str]:
+    """What the dialects' statements are filled in with."""
     conditions = []
     for column in table.taking(key).columns:
         sides = [f"{name}.{quoted(column.name)}" for name in (quoted(table.name), _TEMPORARY)]
@@ -90,7 +91,8 @@ def _same(session: Session, table: Table, key: Sequence[str]) -> str:
         conditions.append(" = ".join(sides))
         if column.kind.base == "text" and session.exact_sql:
             conditions.append(" = ".join(map(session.exact_sql.format, sides)))
-    return " AND ".join(conditions)
+    same, keyed = " AND ".join(conditions), session.keyed(table, key)
+    return {"table": quoted(table.name), "keyed": keyed, "s": _TEMPORARY, "same": same}
 
 
 @contextmanager

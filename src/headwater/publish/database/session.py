@@ -1,7 +1,7 @@
 """One open connection, and the little that differs between databases."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
@@ -23,6 +23,9 @@ LOGIN = "Check the user in the connection's URL, and the password in the environ
 NO_DATABASE = "Create the database, or mend its name in the connection's URL."
 RIGHTS = "Grant the connection's user that right: docs/databases.md lists those that are needed."
 VALUE = "Change the table to take the value, or change or drop such rows before they are written."
+
+# A query's columns as text, each with its type, or with None for numbers of any size.
+Batch = list[tuple[pl.Series, ColumnType | None]]
 
 
 class Column(NamedTuple):
@@ -74,7 +77,7 @@ class Session(ABC):
     key_afterwards: ClassVar[bool] = False
     types: ClassVar[Mapping[str, str]]
 
-    # Statements that join `table` to the temporary table `s`.
+    # Statements that join `table`, or `keyed`, to the temporary table `s`.
     update_sql: ClassVar[str] = "UPDATE {table} SET {assignments} FROM {s} WHERE {same}"
     assignment_sql: ClassVar[str] = "{column} = {s}.{column}"
     insert_sql: ClassVar[str] = "INSERT INTO {table} ({columns}) {rows}"
@@ -123,13 +126,8 @@ class Session(ABC):
     def is_missing_table(self, error: Exception) -> bool: ...
 
     @abstractmethod
-    def select(
-        self, pieces: Sequence[str], values: Sequence[object]
-    ) -> Iterator[list[tuple[pl.Series, ColumnType | None]]]:
-        """Runs a query, read-only, with a value bound between each two pieces.
-
-        It gives batches of columns as text, each with its declared type, or None for a number of any size.
-        """
+    def select(self, pieces: Sequence[str], values: Sequence[object]) -> Generator[Batch]:
+        """Runs a query, read-only, with a value bound between each two pieces."""
 
     def table(self, name: str) -> Table | None:
         found = spelling(name, self.names())
@@ -168,6 +166,10 @@ class Session(ABC):
 
     def index(self, table: Table, key: Sequence[str]) -> None:  # noqa: B027
         """Makes sure that rows can be found by this key, where a join needs help."""
+
+    def keyed(self, table: Table, key: Sequence[str]) -> str:
+        """How a join names the table, to find its rows by this key."""
+        return quoted(table.name)
 
     def remake(self, table: Table, changes: Changes) -> None:
         """Leaves it empty, with just the columns of `changes`."""

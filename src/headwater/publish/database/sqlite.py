@@ -1,7 +1,7 @@
 """A SQLite file, through ADBC, which binds whole columns."""
 
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from datetime import date, time
 from decimal import Decimal
@@ -15,7 +15,7 @@ from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
 
 from headwater.model.table import FLOAT, INTEGER, MOST_DIGITS, TEXT, WGS84_SRID, Base, Columns, ColumnType
 from headwater.publish.database import session as s
-from headwater.publish.database.session import Column, Session, Table, listed
+from headwater.publish.database.session import Batch, Column, Session, Table, listed
 from headwater.publish.sql import literal, quoted
 from headwater.read.lines import as_text
 from headwater.workspace.connections import Connection
@@ -148,9 +148,7 @@ class SQLite(Session):
         self.execute(f"DROP VIEW IF EXISTS {quoted(name)}")
         self.execute(f"CREATE VIEW {quoted(name)} AS {select}")
 
-    def select(
-        self, pieces: Sequence[str], values: Sequence[object]
-    ) -> Iterator[list[tuple[pl.Series, ColumnType | None]]]:
+    def select(self, pieces: Sequence[str], values: Sequence[object]) -> Generator[Batch]:
         # Only a view tells the declared types of a query's columns.
         self.execute(f"CREATE TEMPORARY VIEW headwater_query AS {' NULL '.join(pieces)}")
         self.execute("PRAGMA query_only = ON")
@@ -189,6 +187,8 @@ def _selected(column: Column, cells: pl.Series) -> tuple[pl.Series, ColumnType |
     cells = cells.replace("NULL", None).alias(column.name)
     text = cells.str.replace(r"(?s)^X?'(.*)'$", "$1").str.replace_all("''", "'", literal=True)
     numbers = cells.null_count() < len(cells) and not cells.str.ends_with("'").any()
+    if column.kind.base == "decimal" and numbers and text.str.contains("e").any():
+        return text, FLOAT
     if column.kind.base == "decimal" and text.str.contains(rf"\.\d{{{column.kind.scale},}}[1-9]").any():
         return text, None
     if numbers and column.kind in (TEXT, INTEGER):

@@ -29,8 +29,7 @@ def fill(session: Session, changes: Sequence[Changes], copied: Mapping[str, Tabl
     """Stages the rows, and returns each table's staged name. Those in `copied` are shaped as they are now."""
     if not changes:
         return {}
-    # A writer that has lost the lock must not find its table's name in use again.
-    stages = {c.table: f"{_NEW}{fingerprint(c.table)}_{os.urandom(4).hex()}" for c in changes}
+    stages = {change.table: _new_name(change.table) for change in changes}
     writers = max(change.writers for change in changes)
     work = _Work(changes, stages, copied, writers)
 
@@ -49,6 +48,21 @@ def fill(session: Session, changes: Sequence[Changes], copied: Mapping[str, Tabl
         finally:
             work.stopped.set()
     return stages
+
+
+def changed_copy(session: Session, table: Table, change: Changes) -> str:
+    """Stages a small table's rows along with the change to them, and returns the staged name."""
+    stage = table._replace(name=_new_name(change.table))
+    session.execute(f"CREATE TABLE {stage.name} LIKE {quoted(table.name)}")
+    session.index(stage, change.key)
+    session.execute(f"INSERT INTO {stage.name} SELECT * FROM {quoted(table.name)}")
+    rows.write(session, stage, change, empty=False)
+    return stage.name
+
+
+def _new_name(table: str) -> str:
+    """A writer that has lost the lock must not find its table's name in use again."""
+    return f"{_NEW}{fingerprint(table)}_{os.urandom(4).hex()}"
 
 
 class _Work:
@@ -105,6 +119,8 @@ class _Work:
 
 
 def swap(session: Session, stages: Mapping[str, str], tables: Mapping[str, Table]) -> None:
+    # Or queries would be planned as if the tables were empty.
+    session.execute(f"ANALYZE TABLE {', '.join(stages.values())}")
     renames = {tables[table].name: stage.replace(_NEW, _OLD) for table, stage in stages.items()}
     session.rename(renames | {stage: tables[table].name for table, stage in stages.items()})
     recover(session, list(stages))
