@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from headwater.api.context import Context, local_executor
+from headwater.model.policy import Policy
 from headwater.model.progress import Progress, silent
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
@@ -23,7 +24,9 @@ class WorkspaceBase:
         executor: Executor | None = None,
         progress: Progress = silent,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC).astimezone(),
+        policy: Policy | None = None,
     ) -> None:
+        self._policy = policy or Policy()
         self.path = Path(path).resolve()
         self._executor, self._progress, self._clock = executor, progress, clock
         self._open()
@@ -35,4 +38,5 @@ class WorkspaceBase:
 
     def _open(self) -> tuple[WorkspaceFolder, Store]:
         folder = WorkspaceFolder(self.path, self._clock().date())
+        folder.policy = self._policy
         return folder, Store(folder)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
+from headwater.access.policy import policy_for
 from headwater.api.context import Context
 from headwater.collect.hosts import Hosts
 from headwater.collect.lanes import across_hosts
@@ -54,9 +55,10 @@ def collect(context: Context, names: Sequence[str]) -> list[Collected]:
     reused = {url.partition("#")[0] for url in urls if url.startswith("file:") and "#" in url}
     jobs = [job for collection in collections for job in _jobs(context, collection, reused)]
     done: dict[tuple[str, str], _Done] = {}
+    policy = policy_for(context.store, "analyst" if context.folder.policy.restricted else "admin")
     # In the cache, since the system's temporary folder may be in memory.
     (home := (context.store.cache / "collect").path).mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as scratch, Hosts() as hosts:
+    with TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as scratch, Hosts(policy=policy) as hosts:
         try:
             context.progress("collecting", 0, len(jobs))
             for one in across_hosts(lambda job: _visit(context, job, Path(scratch), hosts), jobs, _host):

@@ -10,7 +10,7 @@ import msgspec
 from headwater.flows import library, parameters
 from headwater.flows.builder import Flow
 from headwater.model.errors import ConfigError, UsageError, suggest
-from headwater.store.runs import Run, Runs, lock_of
+from headwater.store.runs import Run, Runs, settled
 from headwater.store.store import Store
 from headwater.workspace import yaml
 from headwater.workspace.folder import WorkspaceFolder
@@ -38,6 +38,7 @@ def opened(
     given: Mapping[str, object] | None,
     *,
     as_last: bool = False,
+    folders: bool = True,
 ) -> tuple["Graph", WorkspaceFolder, Store, Mapping[str, Any]]:
     from headwater.flows.load import load
 
@@ -48,8 +49,11 @@ def opened(
         name, path = library.find_flow(folder.root, str(flow))
         top = library.read(folder.root, path)
     values = {key: "" if value is None else str(value) for key, value in (given or {}).items()}
+    declared = parameters.declared_in(top)
+    for key, own in () if folders else declared.items():
+        if isinstance(own, parameters.Parameter) and own.path and own.default is None:
+            values.setdefault(key, ".")
     if as_last and (last := Runs(store.catalogue).latest().get(name)):
-        declared = parameters.declared_in(top)
         values = {key: value for key, value in last.parameters.items() if key in declared} | values
     return (
         load(name, top, folder.root, values),
@@ -71,12 +75,7 @@ def listed(folder: WorkspaceFolder, store: Store) -> list[FlowListing]:
             k: p.default if isinstance(p, parameters.Parameter) else yaml.plain(p)
             for k, p in declared.items()
         }
-        if (
-            (run := runs.get(name))
-            and run.status in ("running", "waiting")
-            and not store.is_locked(lock_of(name))
-        ):
-            run.status, run.error = "stopped", "Its process ended without a word."
+        run = settled(runs[name], store) if name in runs else None
         found.append(
             FlowListing(name, library.is_built_in(path), about, defaults, run, _rejected(store, name))
         )

@@ -1,6 +1,7 @@
 """The part of `Workspace` for flows."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -27,17 +28,22 @@ class WithFlows(WorkspaceBase):
         *,
         once: bool = False,
         again: bool = False,
+        files: Mapping[str, PathName] | None = None,
         watch: Callable[["Run"], None] | None = None,
         stop: Event | None = None,
     ) -> "Run":
         """Runs a flow until its origins are spent or `stop` is set. `watch` is shown the counts as it goes.
 
-        With `once`, an origin that polls or watches has one look. With `again`, what has been read is read again.
+        With `once`, an origin that polls or watches has one look. With `again`, all is read once more.
+        `files`, by name, take the place of the origin's folder.
         """
         from headwater.api.flows import opened
         from headwater.flows.runner import Runner
 
-        return Runner(*opened(*self._open(), flow, parameters), watch, stop).run(once=once, again=again)
+        runner = Runner(*opened(*self._open(), flow, parameters, folders=not files), watch, stop)
+        return runner.run(
+            once=once, again=again, files={name: Path(path) for name, path in (files or {}).items()}
+        )
 
     def preview(
         self, flow: "PathName | Flow", parameters: Parameters = None, *, rows: int = 5

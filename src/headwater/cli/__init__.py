@@ -17,7 +17,9 @@ from headwater.cli import (  # noqa: F401
     ontologies,
     providers,
     review,
+    schedule,
     serve,
+    users,
 )
 from headwater.cli.app import app
 from headwater.cli.terminal import say

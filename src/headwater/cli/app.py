@@ -13,7 +13,7 @@ _ORDER_OF_USE = (
     "demo", "init", "add", "collect", "assign", "diff", "build", "export", "query", "why", "read", "check",
     "status", "lint", "expect", "duplicates", "merge", "retire",
     "run", "preview", "flows", "replay", "drop", "import", "validate", "harvest", "sparql", "graph", "bulk",
-    "serve", "user", "public", "provider", "ontology", "device",
+    "serve", "schedule", "allow", "user", "public", "provider", "ontology", "device",
 )  # fmt: skip
 
 row_format = option("--format", "form", type=_ROWS, default="table", help="json is one object a line.")

@@ -12,6 +12,7 @@ from headwater.collect.plugin import CollectError
 from headwater.collect.session import HttpSession, StatusError, Validators
 from headwater.collect.vetting import Ends
 from headwater.model.masking import masked
+from headwater.model.policy import Policy
 from headwater.model.resource import Endpoint
 
 _CAUSE_CHARACTERS = 300
@@ -27,9 +28,9 @@ class Fetched:
     validators: Validators | None = None
 
 
-def fetch_one(endpoint: Endpoint, target: Path, root: Path) -> Fetched:
+def fetch_one(endpoint: Endpoint, target: Path, root: Path, policy: Policy | None = None) -> Fetched:
     """Writes the endpoint's data to `target`, or raises CollectError. `root` is the workspace."""
-    with Hosts() as hosts:
+    with Hosts(policy=policy) as hosts:
         return fetch(endpoint, target, root, hosts)
 
 
@@ -43,7 +44,7 @@ def fetch(
             scrubbing(endpoint, hosts, root, Path(scratch)) as session,
         ):
             if endpoint.url.lower().startswith("file:") and endpoint.plugin in registry.OWN:
-                plain.copy_file(endpoint, target, root)
+                plain.copy_file(endpoint, target, root, session.policy)
                 return Fetched()
             fetched = _fetch(endpoint, session, target, validators)
             if fetched.status != 304:
@@ -74,6 +75,9 @@ def scrubbing(endpoint: Endpoint, hosts: Hosts, root: Path, scratch: Path) -> It
 
 def _fetch(endpoint: Endpoint, session: HttpSession, target: Path, validators: Validators | None) -> Fetched:
     if name := registry.plugin_for(endpoint):
+        # Another's plugin may reach whatever it likes.
+        if session.policy.restricted and (name == "container" or name not in registry.OWN):
+            raise CollectError(f"only an admin may use the plugin {name}")
         content_type = registry.load(name).collect(endpoint, session, target)
         Ends(target).check_data()
         return Fetched(content_type, name)

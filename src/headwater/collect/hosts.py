@@ -13,7 +13,9 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
+from headwater.collect.guard import PublicOnly, port_of
 from headwater.collect.plugin import CollectError
+from headwater.model.policy import Policy
 
 REQUESTS_PER_HOST = 4
 RETRY_AFTER_CEILING_SECONDS = 120
@@ -31,7 +33,8 @@ class Host:
 class Hosts:
     """Bare transports stand in for httpx's client, which logs each URL with any key in it."""
 
-    def __init__(self, stop: threading.Event | None = None) -> None:
+    def __init__(self, stop: threading.Event | None = None, policy: Policy | None = None) -> None:
+        self.policy = policy or Policy()
         self._stopped, self._owns_stop = stop or threading.Event(), stop is None
         self._lock = threading.Lock()
         self._hosts: dict[str, Host] = {}
@@ -57,28 +60,33 @@ class Hosts:
             return self._hosts.setdefault(url.host, Host())
 
     @contextmanager
-    def turn(self, url: httpx.URL) -> Iterator[httpx.HTTPTransport]:
+    def turn(self, url: httpx.URL, policy: Policy | None = None) -> Iterator[httpx.BaseTransport]:
         """Waits until the host may be asked, and holds one of its slots."""
         host = self.host(url)
         with host.slots:
             while (wait := host.quiet_until - time.monotonic()) > 0:
                 self.sleep(wait)
             self.sleep(0)
-            yield self._transport(url)
+            transport, trusted = (
+                self._transport(url),
+                (policy or self.policy).trusts(url.raw_host.decode(), port_of(url)),
+            )
+            yield transport if trusted else PublicOnly(transport, proxied=bool(self._proxy_for(url)))
 
     def _transport(self, url: httpx.URL) -> httpx.HTTPTransport:
         """A pool for each origin, since httpcore searches a whole pool for every request."""
         with self._lock:
             if (origin := (url.scheme, url.netloc)) not in self._transports:
-                proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
-                if proxy and "://" not in proxy:
-                    proxy = f"http://{proxy}"
                 # Loading the authorities takes longer than some whole runs over plain HTTP.
                 trust = self._trust if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-                self._transports[origin] = httpx.HTTPTransport(
-                    verify=trust, proxy=proxy if proxy and not proxy_bypass(url.host) else None
-                )
+                self._transports[origin] = httpx.HTTPTransport(verify=trust, proxy=self._proxy_for(url))
             return self._transports[origin]
+
+    def _proxy_for(self, url: httpx.URL) -> str | None:
+        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
+        if not proxy or proxy_bypass(url.host):
+            return None
+        return proxy if "://" in proxy else f"http://{proxy}"
 
     @cached_property
     def _trust(self) -> ssl.SSLContext:

@@ -61,6 +61,8 @@ class Options(Struct, frozen=True):
     max_bytes: Annotated[int, Meta(gt=0)] = 8 * limits.GIB
     headers: dict[str, str] = {}
     auth: Auth | list[Auth] = []
+    # Set on an endpoint that an analyst added through the server, so that the policy goes on holding for it.
+    restricted: bool = False
 
 
 def options_of(endpoint: Endpoint) -> Options:

@@ -14,6 +14,7 @@ from headwater.collect.options import options_of
 from headwater.collect.plugin import CollectError, Reply
 from headwater.collect.session import HttpSession, Validators
 from headwater.collect.vetting import Ends
+from headwater.model.policy import ASK_ADMIN, Policy
 from headwater.model.resource import Endpoint
 
 # What ArcGIS Hub says while it builds a download.
@@ -56,12 +57,14 @@ def _whole(reply: Reply) -> Reply:
     return reply
 
 
-def copy_file(endpoint: Endpoint, target: Path, root: Path) -> None:
+def copy_file(endpoint: Endpoint, target: Path, root: Path, policy: Policy) -> None:
     """`file:data/a.csv` is in the workspace, and `file:///data/a.csv` anywhere."""
     parts = urlsplit(endpoint.url)
     if parts.netloc not in ("", "localhost"):
         raise CollectError("a file: URL names no host. Write file:data/a.csv, or file:///data/a.csv")
     path = root / url2pathname(parts.path)
+    if not policy.may_open(path):
+        raise CollectError(f"only an admin may read that folder. {ASK_ADMIN}"[:-1])
     if not path.is_file():
         raise CollectError("the file is missing")
     if path.stat().st_size > (most := options_of(endpoint).max_bytes):

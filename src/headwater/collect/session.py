@@ -14,6 +14,7 @@ import httpx
 from msgspec import Struct
 
 from headwater.collect.body import CUT_OFF, pieces
+from headwater.collect.guard import refusal_of_secrets
 from headwater.collect.hosts import (
     REQUESTS_PER_HOST,
     RETRY_AFTER_CEILING_SECONDS,
@@ -24,6 +25,7 @@ from headwater.collect.hosts import (
 from headwater.collect.options import options_of
 from headwater.collect.plugin import CollectError, Reply
 from headwater.collect.secrets import Secrets
+from headwater.model.policy import ASK_ADMIN
 from headwater.model.resource import Endpoint
 
 _HEADERS = {"user-agent": "Headwater (open data collector)", "accept": "*/*", "accept-encoding": "gzip"}
@@ -75,6 +77,9 @@ class HttpSession:
     def __init__(self, endpoint: Endpoint, hosts: Hosts, root: Path, scratch: Path) -> None:
         self.root, self.options = root, options_of(endpoint)
         self._hosts, self._scratch = hosts, scratch
+        self.policy = hosts.policy.enforced() if self.options.restricted else hosts.policy
+        if refusal := refusal_of_secrets(self.policy, endpoint.url, self.options.auth):
+            raise CollectError(f"{refusal}. {ASK_ADMIN}"[:-1])
         self._deadline = time.monotonic() + self.options.max_seconds
         self._received = 0
         self._lock = threading.Lock()
@@ -154,7 +159,7 @@ class HttpSession:
 
     def _send(self, request: httpx.Request, ask: _Ask) -> "Reply | _Ask":
         try:
-            with self._hosts.turn(request.url) as transport:
+            with self._hosts.turn(request.url, self.policy) as transport:
                 seconds = min(self.options.timeout, self._time_left())
                 timeout = httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
                 request.extensions["timeout"] = timeout.as_dict()

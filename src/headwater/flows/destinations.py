@@ -7,12 +7,13 @@ from msgspec import Meta
 
 from headwater.flows.rows import Rows
 from headwater.flows.sql import names_in
-from headwater.flows.stage import SettingError, Stage
+from headwater.flows.stage import SettingError, Stage, permit_path
 from headwater.flows.work import Work
 from headwater.model.columns import OWN
 from headwater.model.table import FLOAT, INTEGER, WGS84_SRID, Columns, ColumnType
 from headwater.stages.convert import Wanted
 from headwater.workspace.checks import NAME
+from headwater.workspace.folder import WorkspaceFolder
 
 if TYPE_CHECKING:
     from headwater.flows.delivery import Delivery
@@ -119,3 +120,6 @@ class File(Destination, frozen=True):
     path: str
     # By default, as the path ends.
     format: Literal["parquet", "csv", "geojson", "jsonl"] | None = None
+
+    def permit(self, folder: WorkspaceFolder) -> None:
+        permit_path(folder, "path", self.path)

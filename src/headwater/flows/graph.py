@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -14,6 +14,7 @@ from headwater.flows.stage import Needs, SettingError, Stage
 from headwater.model.errors import ConfigError
 from headwater.model.settings import Settings, fingerprint
 from headwater.workspace import yaml
+from headwater.workspace.folder import WorkspaceFolder
 
 OnError = Literal["reject", "trash", "stop"]
 
@@ -63,6 +64,8 @@ class Graph:
     # Each comes after those that feed it.
     nodes: dict[str, Node]
     views: dict[str, View]
+    # The parameters' values that must not be shown.
+    secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @cached_property
     def origins(self) -> dict[str, Origin]:
@@ -95,10 +98,21 @@ class Graph:
         """Of what is done to the rows."""
         return fingerprint([(n.name, n.type, n.stage, n.inputs) for n in self.nodes.values() if n.inputs])
 
+    @cached_property
+    def identity(self) -> str:
+        """Of all that it does."""
+        return fingerprint(self.fingerprint, self.origins, self.views)
+
+    def permit(self, folder: WorkspaceFolder, *, reading: bool = True) -> None:
+        """Unless it is `reading`, its origins are not asked for anything."""
+        for node in (node for node in self.nodes.values() if reading or node.inputs):
+            with node.blamed():
+                node.stage.permit(folder)
+
     def layout(self, origin: str) -> Layout:
         needs: dict[str, Needs] = {}
         for name, node in reversed(self.nodes.items()):
             later = [needs[taker] for lane in node.outputs for taker in self.takers[lane]]
             needs[name] = node.stage.needs(None if None in later else frozenset().union(*filter(None, later)))
-        mentioned = (field for name in self.below[origin] for field in self.nodes[name].stage.reads() or ())
+        mentioned = (own for name in self.below[origin] for own in self.nodes[name].stage.reads() or ())
         return Layout(needs=needs[origin], mentioned=frozenset(map(fold, mentioned)))

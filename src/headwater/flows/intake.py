@@ -8,10 +8,12 @@ from itertools import count
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote
 
 import polars as pl
 
 from headwater.flows.stage import Surroundings
+from headwater.model.masking import MASK
 from headwater.model.settings import fingerprint
 from headwater.store.originals import Arrival, Originals
 from headwater.store.runs import Runs
@@ -79,6 +81,14 @@ class Intake:
         self._runs, self._subject = Runs(surroundings.store.catalogue), f"@state {origin}"
         self.state = self._runs.marks(flow, self._subject)
         self._ids = count(1)
+        self.secrets: Sequence[str] = ()
+        # Files by name, which take the place of the origin's own folder.
+        self.given: Mapping[str, Path] | None = None
+
+    def scrubbed(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, MASK).replace(quote(secret), MASK)
+        return text
 
     def slot(self, name: str = "") -> str:
         """The name of a mark."""

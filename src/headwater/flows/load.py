@@ -45,22 +45,38 @@ class _Reference(NamedTuple):
 
 def load(name: str, top: yaml.Mapping, root: Path, given: Mapping[str, str]) -> Graph:
     about = top.convert(_About, *_SECTIONS, "views", "fragments")
+    _refuse_untranslated(top)
     values = parameters.of_flow(top, name, given, root)
     loader = _Loader(root, top)
     loader.add_stages(top, values, "", {}, "reject", ())
-    if loader.untranslated:
-        listed = "".join(f"\n  {place}: {name}: {why}" for name, why, place in loader.untranslated)
-        problem = f"{len(loader.untranslated)} of its stages came from an import and could not be translated"
-        raise ConfigError(Place(top.file), problem, f"Replace or remove each, and it can run:{listed}")
     graph = Graph(
         name,
         about.description,
         parameters.without_secrets({key: values[key] for key in given}),
         loader.joined(),
         _views(top, values),
+        parameters.secrets_in(values),
     )
     _check(graph)
     return graph
+
+
+def _refuse_untranslated(top: yaml.Mapping) -> None:
+    """Names them all at once, in the flow and in its own fragments."""
+    fragments = top.child("fragments") if top.get("fragments") else None
+    tops = [top, *(map(fragments.below, fragments.items) if fragments else ())]
+    found = [
+        f"\n  {place}: {name}: {stage.get('reason') or ''}"
+        for own in tops
+        if own.get("stages")
+        for name, (stage, place) in own.child("stages").items.items()
+        if isinstance(stage, yaml.Mapping) and yaml.setting_name(str(stage.get("type"))) == UNTRANSLATED
+    ]
+    if found:
+        problem = f"{len(found)} of its stages came from an import and could not be translated"
+        raise ConfigError(
+            Place(top.file), problem, f"Replace or remove each, and it can run:{''.join(found)}"
+        )
 
 
 class _Loader:
@@ -68,7 +84,6 @@ class _Loader:
         self._root, self._flow = root, flow
         self._nodes: dict[str, tuple[Node, list[_Reference]]] = {}
         self._fragments: dict[str, yaml.Mapping] = {}
-        self.untranslated: list[tuple[str, str, Place]] = []
 
     def add_stages(
         self,
@@ -91,8 +106,7 @@ class _Loader:
             written = stages.below(name)
             kind = _kind_of(written)
             if kind == UNTRANSLATED:
-                self.untranslated.append((prefix + name, str(written.get("reason") or ""), place))
-                continue
+                _refuse_untranslated(top)
             written = parameters.filled(written, values, () if kind == FRAGMENT else kinds.kind(kind).SQL)
             common = written.only("from", "on-error").convert(_Common)
             named = common.inputs or ([above] if above and kind not in kinds.ORIGINS else [])

@@ -91,6 +91,12 @@ class Monitor:
     def waiting(self, why: str) -> None:
         self.set_status("waiting" if why else "running", why)
 
+    def queued(self) -> None:
+        """It is not on record until its turn has come."""
+        self.waiting(f"Another run of {self._graph.name} is under way.")
+        if self._watch:
+            self._watch(self.snapshot())
+
     def report(self) -> None:
         run = self.snapshot()
         self._runs.save(run)

@@ -12,7 +12,8 @@ from headwater.workspace import yaml
 _USE = re.compile(r"\$(\$?)\{([\w-]+)\}")
 _SQL_TOKEN = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|--[^\n]*|/\*.*?\*/|\$\$?\{[\w-]+\}""", re.DOTALL)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
-_SECRET_NAME = re.compile(r"key|token|secret|passw|pwd|credential", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"api.?key|token|secret|passw|pwd|credential", re.IGNORECASE)
+_RANDOM = re.compile(r"(?=.*[0-9])\S{12,}")
 
 Values = Mapping[str, yaml.Value]
 
@@ -83,12 +84,19 @@ def of_fragment(top: yaml.Mapping, use: yaml.Mapping) -> Values:
     return values
 
 
-def without_secrets(values: Values) -> dict[str, str]:
-    return {
-        name: MASK if value and _SECRET_NAME.search(name) else masked(value)
+def secrets_in(values: Values) -> tuple[str, ...]:
+    """By their names. A `key` may as well be a column's name, so that must also look like a secret."""
+    return tuple(
+        str(value)
         for name, value in values.items()
-        if isinstance(value, str)
-    }
+        if value and isinstance(value, str)
+        if _SECRET_NAME.search(name) or ("key" in name.lower() and _RANDOM.fullmatch(value))
+    )
+
+
+def without_secrets(values: Values) -> dict[str, str]:
+    secrets = secrets_in(values)
+    return {k: MASK if v in secrets else masked(str(v)) for k, v in values.items() if isinstance(v, str)}
 
 
 def filled(settings: yaml.Mapping, values: Values, sql: Collection[str] = ()) -> yaml.Mapping:

@@ -1,24 +1,24 @@
 """Sample rows entering and leaving each stage. Nothing is stored, and no destination is opened."""
 
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from headwater.collect.plugin import CollectError
-from headwater.flows.feed import Feed
-from headwater.flows.graph import Graph, Node
-from headwater.flows.intake import Intake
+from headwater.flows.graph import Graph, Lane, Node
 from headwater.flows.passage import Passage
 from headwater.flows.rows import Rows, merged
 from headwater.flows.runner import prepare
+from headwater.flows.sampling import Nowhere, OriginSample
 from headwater.flows.seen import Seen
-from headwater.flows.stage import Surroundings
+from headwater.flows.stage import Stage, Surroundings
 from headwater.flows.targets import Targets
 from headwater.flows.work import Work
 from headwater.model.errors import HeadwaterError, UnreadableError
@@ -26,9 +26,8 @@ from headwater.store.runs import Counts
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
 
-# How much of each origin is read: enough for rare lanes to get a row.
-SAMPLED_ROWS = 2000
-_SAMPLED_BATCHES = 30
+# It gives None for an origin that is not to be asked.
+Sampler = Callable[[Graph, str, Surroundings, Event], OriginSample | None]
 
 
 @dataclass
@@ -45,100 +44,149 @@ class Sample:
     issues: list[str] = field(default_factory=list)
 
 
-class _Nowhere:
-    """Stands in for an outlet that has had nothing, and for its delivery."""
+class Unfinished(Stage, frozen=True):
+    """Stands in for a stage that has a mistake, so that the rest of the flow can be tried."""
 
-    columns = None
+    lanes: tuple[str, ...] = ()
 
-    def __init__(self, mode: str) -> None:
-        self.mode = mode
-        self.taken: list[Rows] = []
+    def lanes_out(self) -> tuple[str, ...]:
+        return self.lanes
 
-    def take(self, rows: Rows, *, deleting: bool) -> None:
-        self.taken += [rows] * (not deleting)
+    def apply(self, rows: Rows, work: Work) -> Mapping[str, Rows]:
+        work.counts.trashed += len(rows)
+        return {}
 
-    def is_owed(self, marks: object) -> bool:
-        return True
-
-    def has_seen(self, slot: str) -> bool:
-        return False
-
-    def mark(self, slot: str) -> str:
-        return ""
+    @classmethod
+    def instead_of(cls, node: Node) -> Node:
+        return node._replace(type="", stage=cls(node.stage.lanes_out()))
 
 
-class _Sampling(Passage):
-    def __init__(self, graph: Graph, prepared: Mapping[str, Any], most: int) -> None:
-        super().__init__(graph, {}, prepared)
-        self._most = most
-        self.samples = {name: Sample(name, node.type) for name, node in graph.nodes.items()}
-        self._kept: dict[tuple[str, str | None, bool], Rows] = {}
+class Step(NamedTuple):
+    """One batch at one stage."""
+
+    origin: str
+    entering: Rows
+    # By lane. A destination's one lane has what it would write.
+    leaving: Mapping[str, Rows]
+    work: Work
+
+
+class Trace(Passage):
+    """All that becomes of each origin's sample. A stage that fails is noted, and no rows pass it."""
+
+    def __init__(self, graph: Graph, surroundings: Surroundings, stop: Event, sampler: Sampler) -> None:
+        super().__init__(graph, {}, {})
+        self.samples: dict[str, OriginSample] = {}
+        self.failures: dict[str, HeadwaterError] = {}
+        self.steps: defaultdict[str, list[Step]] = defaultdict(list)
+        self._origin = self._current = ""
+        for name in graph.origins:
+            with self._noting(name), graph.nodes[name].blamed():
+                if sample := sampler(graph, name, surroundings, stop):
+                    self.samples[name] = sample
+        failures = -1
+        # A failure ends a batch's passage down the other lanes too.
+        while failures < len(self.failures):
+            failures = len(self.failures)
+            with TemporaryDirectory(prefix="headwater-") as scratch, self._noting(""):
+                self._pass(surroundings, Path(scratch))
+
+    def counts(self, name: str) -> Counts:
+        return sum((step.work.counts for step in self.steps[name]), Counts())
+
+    def issues(self, name: str) -> list[str]:
+        frames = (frame for step in self.steps[name] for frame in step.work.issues)
+        kinds = (
+            frame.select("issue_type", "field", "detail").unique(maintain_order=True) for frame in frames
+        )
+        return list(dict.fromkeys(" ".join(filter(None, row)) for own in kinds for row in own.rows()))
+
+    def admit(self, node: Node, lane: Lane, rows: Rows, work: Work) -> Rows:
+        self._current = node.name
+        return rows
 
     def passed(self, node: Node, entering: Rows, leaving: Mapping[str, Rows], work: Work) -> None:
-        sample = self.samples[node.name]
-        sample.counts += work.counts
-        if isinstance(nowhere := self.prepared.get(node.name), _Nowhere):
+        if isinstance(nowhere := self.prepared.get(node.name), Nowhere):
             leaving, nowhere.taken = {"": merged(nowhere.taken or [Rows.empty()])}, []
-        if node.inputs:
-            sample.entering = self._shown((node.name, None, False), entering)
-        for lane, rows in leaving.items():
-            sample.leaving[lane] = self._shown((node.name, lane, False), rows)
-        for rows, reasons in work.rejected:
-            sample.rejected = self._shown(
-                (node.name, None, True), rows.with_fields([reasons.alias("_reason")])
-            )
-        for issues in work.issues:
-            said = (
-                " ".join(filter(None, row))
-                for row in issues.select("issue_type", "field", "detail").unique(maintain_order=True).rows()
-            )
-            sample.issues = list(dict.fromkeys([*sample.issues, *said]))
+        self.steps[node.name].append(Step(self._origin, entering, leaving, work))
 
-    def _shown(self, key: tuple[str, str | None, bool], rows: Rows) -> pl.DataFrame:
-        held = [own for own in (self._kept.get(key), rows) if own] or [rows]
-        first = held[0] if len(held[0]) >= self._most else merged(held)
-        self._kept[key] = first = Rows(first.frame.head(self._most), first.types)
-        work = Work(self.arrivals)
-        first = work.need(work.settle_guesses(first, first.fields), ["_file", "_line"])
-        ahead = [name for name in ("_file", "_line", "_reason") if name in first.frame]
-        return first.frame[list(dict.fromkeys([*ahead, *first.fields]))]
+    def _pass(self, surroundings: Surroundings, scratch: Path) -> None:
+        graph, prepared = self.graph, {}
+        for self._current, node in graph.nodes.items():
+            alone = replace(graph, nodes={node.name: node._replace(inputs=())})
+            prepared |= prepare(alone, surroundings, remembering=False)
+            if isinstance(seen := prepared[node.name], Seen):
+                seen.begin(scratch, None)
+        self.prepared = prepared | {name: Nowhere(own.manner) for name, own in graph.destinations.items()}
+        self.steps.clear()
+        for origin in (name for name in self.samples if name not in self.failures):
+            self._origin = self._current = origin
+            self.arrivals = self.samples[origin].arrivals
+            for rows, work in self.samples[origin].batches(graph.layout(origin)):
+                self._current = origin
+                self.run(origin, rows, work)
+
+    @contextmanager
+    def _noting(self, name: str) -> Iterator[None]:
+        self._current = name
+        try:
+            yield
+        except HeadwaterError as error:
+            name, nodes = self._current, self.graph.nodes
+            if isinstance(error, CollectError) or (
+                isinstance(error, UnreadableError) and not nodes[name].inputs
+            ):
+                error = HeadwaterError(f"The origin '{name}' failed: {str(error).rstrip('.')}.")
+            self.failures[name] = error
+            self.graph = replace(self.graph, nodes=nodes | {name: Unfinished.instead_of(nodes[name])})
+
+
+def traced(
+    graph: Graph,
+    folder: WorkspaceFolder,
+    store: Store,
+    functions: Mapping[str, Any],
+    stop: Event,
+    sampler: Sampler = OriginSample,
+) -> Trace:
+    graph.permit(folder)
+    with closing(Targets(folder, store, stop, None)) as targets:
+        return Trace(graph, Surroundings(folder, store, targets, functions), stop, sampler)
 
 
 def preview(
     graph: Graph, folder: WorkspaceFolder, store: Store, functions: Mapping[str, Any], most: int
 ) -> list[Sample]:
-    with ExitStack() as stack:
-        stop, scratch = Event(), Path(stack.enter_context(TemporaryDirectory(prefix="headwater-")))
-        targets = stack.enter_context(closing(Targets(folder, store, stop, None)))
-        surroundings = Surroundings(folder, store, targets, functions)
-        nowhere: dict[str, Any] = {name: _Nowhere(own.manner) for name, own in graph.destinations.items()}
-        prepared = prepare(graph, surroundings, remembering=False)
-        for seen in (own for own in prepared.values() if isinstance(own, Seen)):
-            seen.begin(scratch, None)
-        sampling = _Sampling(graph, prepared | nowhere, most)
-        for name in graph.origins:
-            intake = Intake(graph.name, name, surroundings, nowhere or {"": _Nowhere("append")}, stop, stack)
-            intake.sampling, intake.scratch = True, scratch
-            try:
-                with graph.nodes[name].blamed():
-                    _sample(sampling, intake)
-            except (CollectError, UnreadableError) as error:
-                raise HeadwaterError(f"The origin '{name}' failed: {str(error).rstrip('.')}.") from None
-    return list(sampling.samples.values())
+    trace = traced(graph, folder, store, functions, Event())
+    for error in trace.failures.values():
+        raise error
+    return [_sample(trace, node, most) for node in graph.nodes.values()]
 
 
-def _sample(sampling: _Sampling, intake: Intake) -> None:
-    name, graph = intake.origin, sampling.graph
-    if (unit := next(graph.origins[name].units(intake), None)) is None:
-        return
-    sampling.arrivals = {piece.arrival.id: piece.arrival for piece in unit.pieces}
-    feed = Feed(graph.origins[name], intake, graph.layout(name)._replace(needs=None), unit.pieces)
-    files = set()
-    for number, (rows, work) in enumerate(feed.batches(forgiving=False)):
-        sample = Rows(rows.frame.head(SAMPLED_ROWS), rows.types)
-        work.counts.rows_in -= len(rows) - len(sample)
-        sampling.run(name, sample, work)
-        enough = sampling.samples[name].counts.rows_in >= SAMPLED_ROWS
-        files |= set(rows.frame["@arrival"].head(1))
-        if number >= _SAMPLED_BATCHES or (enough and (len(files) > 1 or rows.frame.columns[0] != "column1")):
-            return
+def _sample(trace: Trace, node: Node, most: int) -> Sample:
+    def shown(batches: list[tuple[Step, Rows]]) -> pl.DataFrame:
+        placed = []
+        for step, rows in [own for own in batches if len(own[1])] or batches[:1]:
+            if not placed or sum(map(len, placed)) < most:
+                work = Work(trace.samples[step.origin].arrivals)
+                placed.append(work.need(Rows(rows.frame.head(most), rows.types), ["_file", "_line"]))
+        if not placed:
+            return pl.DataFrame()
+        first = Rows((whole := merged(placed)).frame.head(most), whole.types)
+        first = Work({}).settle_guesses(first, first.fields)
+        ahead = [name for name in ("_file", "_line", "_reason") if name in first.frame]
+        return first.frame[list(dict.fromkeys([*ahead, *first.fields]))]
+
+    steps = trace.steps[node.name]
+    lanes = dict.fromkeys(lane for step in steps for lane in step.leaving)
+    return Sample(
+        node.name,
+        node.type,
+        trace.counts(node.name),
+        shown([(step, step.entering) for step in steps if node.inputs]),
+        {lane: shown([(s, s.leaving[lane]) for s in steps if lane in s.leaving]) for lane in lanes},
+        shown(
+            [(s, rows.with_fields([why.alias("_reason")])) for s in steps for rows, why in s.work.rejected]
+        ),
+        trace.issues(node.name),
+    )

@@ -1,5 +1,6 @@
 """Runs rejected rows again, from their originals, into the destinations that missed them."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from headwater.flows.intake import Intake, Piece, Unit
 from headwater.flows.ledger import rejected_table
 from headwater.flows.rows import Rows
 from headwater.flows.runner import Runner
+from headwater.flows.targets import StoppedError
 from headwater.flows.work import Work
 from headwater.model.columns import ARRIVAL, ITEM, LINE
 from headwater.model.settings import fingerprint
@@ -84,7 +86,7 @@ class _Mending(Commit):
 
 def replay(runner: Runner, *, anyway: bool) -> Replayed:
     tried = overtaken = foreign = 0
-    with runner.session() as (running, intakes):
+    with suppress(StoppedError), runner.session() as (running, intakes):
         table = rejected_table(running.store, running.graph.name)
         rejected = table.scan().drop("row", "reason").collect() if table.stored else pl.DataFrame()
         for rows in _groups(rejected, running):

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
@@ -19,7 +19,7 @@ from headwater.flows.origins.asking import PENDING
 from headwater.flows.seen import Seen
 from headwater.flows.stage import SettingError, Surroundings
 from headwater.flows.targets import Outlet, StoppedError, Targets
-from headwater.model.errors import HeadwaterError, UnreadableError
+from headwater.model.errors import HeadwaterError, UnreadableError, UsageError
 from headwater.model.masking import masked
 from headwater.model.settings import fingerprint
 from headwater.store.runs import Run, Runs, lock_of
@@ -43,12 +43,24 @@ class Runner:
         self._surroundings = Surroundings(folder, store, self._targets, functions)
         self._spools = store.folder("_spool", graph.name).path
 
-    def run(self, *, once: bool = False, again: bool = False) -> Run:
+    def run(self, *, once: bool = False, again: bool = False, files: Mapping[str, Path] | None = None) -> Run:
+        """`files` go to the first origin that reads a folder, in its place, and no other origin is asked."""
+        names = list(self._graph.origins)
+        if files:
+            once, names = (
+                True,
+                [name for name in names if self._graph.nodes[name].type in ("files", "supply")][:1],
+            )
+            if not names:
+                raise UsageError(f"The flow {self._graph.name} has no `files` origin to give a file to.")
+        else:
+            self._graph.permit(self._surroundings.folder)
         self._monitor.set_endless(
             not once and any(o.interval() is not None for o in self._graph.origins.values())
         )
-        with self.session(again=again) as (running, intakes):
-            due = dict.fromkeys(intakes, time.monotonic())
+        with suppress(StoppedError), self.session(again=again) as (running, intakes):
+            intakes[names[0]].given = files
+            due = dict.fromkeys(names, time.monotonic())
             heard_from: set[str] = set()
             while due:
                 name = min(due, key=due.__getitem__)
@@ -85,17 +97,19 @@ class Runner:
         """Holds the flow's lock and its connections, and records how the run ends."""
         with ExitStack() as stack:
             stack.enter_context(closing(self._targets))
+            self._graph.permit(self._surroundings.folder, reading=False)
             outlets = self._outlets()
+            try:
+                stack.enter_context(
+                    self._store.locked(lock_of(self._graph.name), self._monitor.queued, self._stop)
+                )
+            except InterruptedError:
+                self._monitor.set_status("stopped", "")
+                raise StoppedError from None
+            self._monitor.waiting("")
             stack.enter_context(self._store.catalogue.kept_open())
             stack.enter_context(self._monitor.running())
             try:
-                waiting = f"Another run of {self._graph.name} is under way."
-                stack.enter_context(
-                    self._store.locked(
-                        lock_of(self._graph.name), lambda: self._monitor.waiting(waiting), self._stop
-                    )
-                )
-                self._monitor.waiting("")
                 shutil.rmtree(self._spools, ignore_errors=True)
                 self._spools.mkdir(parents=True)
                 for outlet in outlets.values():
@@ -106,10 +120,7 @@ class Runner:
                 )
                 yield running, {name: self._intake(name, outlets, stack) for name in self._graph.origins}
                 self._monitor.set_status("done")
-            except (StoppedError, InterruptedError):
-                self._monitor.set_status("stopped")
-            except KeyboardInterrupt:
-                self._stop.set()
+            except (StoppedError, KeyboardInterrupt):
                 self._monitor.set_status("stopped")
                 raise
             except Exception as error:
@@ -140,7 +151,9 @@ class Runner:
 
     def _intake(self, origin: str, outlets: Mapping[str, Outlet], stack: ExitStack) -> Intake:
         own = {name: outlet for name, outlet in outlets.items() if name in self._graph.below[origin]}
-        return Intake(self._graph.name, origin, self._surroundings, own, self._stop, stack)
+        intake = Intake(self._graph.name, origin, self._surroundings, own, self._stop, stack)
+        intake.secrets = self._graph.secrets
+        return intake
 
     def _look(self, running: Running, intake: Intake) -> None:
         def look() -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from headwater.flows.rows import Rows, fold, is_pattern
+from headwater.model.policy import ASK_ADMIN
 from headwater.model.settings import Settings
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
@@ -41,6 +42,9 @@ class Stage(Settings, frozen=True, kw_only=True):
     def check(self) -> None:
         """Raises SettingError for what the types alone do not catch."""
 
+    def permit(self, folder: WorkspaceFolder) -> None:
+        """Raises SettingError if it would reach what the folder's policy forbids."""
+
     def prepare(self, surroundings: Surroundings) -> Any:
         """Called once a run. The result is `work.prepared`."""
 
@@ -60,6 +64,15 @@ class Stage(Settings, frozen=True, kw_only=True):
     def apply(self, rows: Rows, work: "Work") -> Rows | Mapping[str, Rows]:
         """The rows for each lane. `work` must be told of every row that is added or left out."""
         raise NotImplementedError
+
+
+def permit_path(folder: WorkspaceFolder, setting: str, path: str) -> None:
+    if folder.policy.restricted and (
+        "\0" in path or path.startswith("~") or not folder.policy.may_open(folder.root / path)
+    ):
+        raise SettingError(
+            setting, f"only an admin may use the path {path}", ASK_ADMIN.replace(" it ", " its folder ")
+        )
 
 
 def needs_of(names: Iterable[str] | None) -> Needs:

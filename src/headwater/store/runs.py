@@ -1,11 +1,15 @@
 """What each run of a flow has done, and how far each flow has come. This is part of the store's format."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
 
 from headwater.store.catalogue import Catalogue
+from headwater.store.store import Store
+
+_SILENCE_SECONDS = 120
 
 Status = Literal["running", "waiting", "done", "stopped", "failed"]
 
@@ -53,6 +57,18 @@ def lock_of(flow: str) -> str:
     return f"_flow.{flow}"
 
 
+def settled(run: Run, store: Store) -> Run:
+    """A run that was killed never got to say so."""
+    silence = (datetime.now(UTC) - datetime.fromisoformat(run.started_at)).total_seconds() - run.seconds
+    if run.status in ("running", "waiting") and (
+        silence > _SILENCE_SECONDS or not store.is_locked(lock_of(run.flow))
+    ):
+        return msgspec.structs.replace(
+            run, status="stopped", error="Its process was ended before it could finish."
+        )
+    return run
+
+
 class Runs:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
@@ -72,9 +88,15 @@ class Runs:
     def latest(self) -> dict[str, Run]:
         return {run.flow: run for run in self._runs("WHERE id IN (SELECT max(id) FROM run GROUP BY flow)")}
 
-    def _runs(self, condition: str) -> list[Run]:
+    def of(self, flow: str, most: int) -> list[Run]:
+        """The latest first."""
+        return self._runs(
+            "WHERE id IN (SELECT id FROM run WHERE flow = ? ORDER BY id DESC LIMIT ?)", flow, most
+        )[::-1]
+
+    def _runs(self, condition: str, *values: object) -> list[Run]:
         with self._catalogue.reading() as db:
-            rows = db.execute(f"SELECT id, details FROM run {condition} ORDER BY id").fetchall()
+            rows = db.execute(f"SELECT id, details FROM run {condition} ORDER BY id", values).fetchall()
         return [msgspec.structs.replace(msgspec.json.decode(text, type=Run), id=id_) for id_, text in rows]
 
     def marks(self, flow: str, subject: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from headwater.model.dataset import RESERVED, Dataset, Field, sql_name
 from headwater.model.errors import ConfigError, Place, UsageError, suggest
+from headwater.model.policy import Policy
 from headwater.model.profile import Profile
 from headwater.model.resource import Organisation, Resource
 from headwater.model.settings import Settings
@@ -44,10 +45,11 @@ class ServerSettings(Settings, frozen=True):
     tls_certificate: str = ""
     tls_key: str = ""
     ftp: bool = True
-    # By default 2121, or a free one if `port` is 0.
+    # By default 2121, or a free one if that is taken or `port` is 0.
     ftp_port: int | None = None
     # Such as 60000-60100.
     ftp_passive_ports: str = ""
+    log_requests: bool = False
     title: str = "Headwater"
     # The URL of a MapLibre style, or of raster tiles with {z}/{x}/{y}.
     base_map: str = ""
@@ -83,6 +85,8 @@ class WorkspaceFolder:
             )
         self.settings_file = TomlFile(self.root / SETTINGS_FILE, SETTINGS_FILE)
         self.settings = self.settings_file.load(WorkspaceSettings)
+        # What the work that is done with this may reach.
+        self.policy = Policy()
         self.specification = Specification(self.root, today)
         self._collections: dict[str, Collection] = {}
 

@@ -8,6 +8,7 @@ from headwater.flows.origins.asking import Answer, Asking
 from headwater.flows.stage import SettingError
 from headwater.model.errors import UsageError
 from headwater.model.masking import masked
+from headwater.workspace.folder import WorkspaceFolder
 
 
 class Container(Asking, frozen=True):
@@ -25,6 +26,12 @@ class Container(Asking, frozen=True):
             container.check_image(self.image or "unused")
         except UsageError as error:
             raise SettingError("image", str(error).rstrip("."), "Mend it.") from None
+
+    def permit(self, folder: WorkspaceFolder) -> None:
+        if folder.policy.restricted:
+            raise SettingError(
+                "type", "only an admin may run a command or a container", "Ask one to start the flow."
+            )
 
     def ask(self, intake: Intake) -> Answer:
         output, (folder, store, *_) = intake.scratch / "output", intake.surroundings

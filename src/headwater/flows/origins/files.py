@@ -15,12 +15,14 @@ from headwater.flows.intake import Intake, Piece, Unit
 from headwater.flows.origins.listing import files_in, fits, members_of
 from headwater.flows.origins.origin import AnyFormat
 from headwater.flows.reading import Layout
+from headwater.flows.stage import permit_path
 from headwater.model.columns import LINE
 from headwater.model.errors import UnreadableError
 from headwater.model.limits import MIB
 from headwater.model.settings import fingerprint
 from headwater.read import archive
 from headwater.read.lines import Reading
+from headwater.workspace.folder import WorkspaceFolder
 
 
 class Files(AnyFormat, frozen=True):
@@ -33,6 +35,9 @@ class Files(AnyFormat, frozen=True):
     watch: bool = False
     # When watching: seconds between looks, and for which a file must have been left alone.
     every: Annotated[float, Meta(gt=0)] = 2
+
+    def permit(self, folder: WorkspaceFolder) -> None:
+        permit_path(folder, "path", self.path)
 
     def interval(self) -> float | None:
         return self.every if self.watch else None
@@ -63,8 +68,8 @@ class Files(AnyFormat, frozen=True):
     def _resources(self, intake: Intake) -> tuple[dict[str, str], bool]:
         """Each file's resource, and whether none was left out for being still written."""
         root = intake.surroundings.folder.root
-        listed = files_in(root, self.path, "path", subfolders=self.subfolders)
-        named = (root / self.path).is_file()
+        listed = intake.given or files_in(root, self.path, "path", subfolders=self.subfolders)
+        named = intake.given or (root / self.path).is_file()
         paths = {
             name: path
             for name, path in listed.items()

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urljoin
 
+import httpx
 import msgspec
 from msgspec import Meta
 
 from headwater.collect.address import Address
 from headwater.collect.fetch import scrubbing
+from headwater.collect.guard import refusal_of_secrets
 from headwater.collect.hosts import Hosts
 from headwater.collect.options import Auth, Options, Seconds, variables_of
 from headwater.collect.plugin import CollectError, Reply
@@ -23,14 +25,23 @@ from headwater.flows.stage import SettingError
 from headwater.model import limits
 from headwater.model.errors import UnreadableError
 from headwater.model.masking import masked
+from headwater.model.policy import ASK_ADMIN
 from headwater.model.resource import Endpoint
 from headwater.model.settings import Settings
 from headwater.read import json
 from headwater.read.lines import Reading
 from headwater.workspace.collection import hash_of_file
+from headwater.workspace.folder import WorkspaceFolder
 
 _NEXT_LINK = re.compile(r'<([^>]*)>[^,<]*;\s*rel="?(?:[^",<]*\s)?next[\s";,]', re.IGNORECASE)
 _USUAL = Options()
+
+
+def _is_http(text: str) -> bool:
+    try:
+        return (url := httpx.URL(text)).scheme in ("http", "https") and bool(url.host)
+    except (httpx.InvalidURL, ValueError):
+        return False
 
 
 class Paging(Settings, frozen=True):
@@ -58,7 +69,7 @@ class Http(Asking, frozen=True):
 
     def check(self) -> None:
         Asking.check(self)
-        if not re.match(r"https?://[^/\s]", self.url, re.IGNORECASE):
+        if not _is_http(self.url):
             raise SettingError(
                 "url", f"'{masked(self.url)}' is not an HTTP address", "Start it with https://."
             )
@@ -67,22 +78,33 @@ class Http(Asking, frozen=True):
                 "paging", "a cursor needs `next`", "Give its path in the reply, as in meta.next."
             )
 
-    def ask(self, intake: Intake) -> Answer:
+    def permit(self, folder: WorkspaceFolder) -> None:
+        """Its address can be judged only as it is fetched."""
+        if folder.policy.restricted and (
+            refusal := refusal_of_secrets(folder.policy, self.url, self._ways())
+        ):
+            raise SettingError("auth", refusal, ASK_ADMIN)
+
+    def _ways(self) -> list[Auth]:
         ways = self.auth if isinstance(self.auth, list) else [self.auth]
-        ways = [way for way in ways if not self.auth_optional or all(map(os.environ.get, variables_of(way)))]
+        return [way for way in ways if not self.auth_optional or all(map(os.environ.get, variables_of(way)))]
+
+    def ask(self, intake: Intake) -> Answer:
         options = Options(
-            self.timeout, self.retries, self.retry_backoff_seconds, headers=self.headers, auth=ways
+            self.timeout, self.retries, self.retry_backoff_seconds, headers=self.headers, auth=self._ways()
         )
         endpoint = Endpoint("", self.url, parameters=msgspec.to_builtins(options))
         if "hosts" not in intake.memory:
-            intake.memory["hosts"] = intake.closing.enter_context(Hosts(intake.stop))
+            intake.memory["hosts"] = intake.closing.enter_context(
+                Hosts(intake.stop, intake.surroundings.folder.policy)
+            )
         with scrubbing(
             endpoint, intake.memory["hosts"], intake.surroundings.folder.root, intake.scratch
         ) as session:
             files = []
             for reply in self._pages(session):
                 session.secrets.blot(reply.path)
-                files.append((reply.path, session.secrets.scrubbed(reply.url)))
+                files.append((reply.path, intake.scrubbed(session.secrets.scrubbed(reply.url))))
                 if intake.sampling:
                     break
         return Answer(files)

@@ -14,12 +14,13 @@ from headwater.flows.origins.origin import Origin
 from headwater.flows.origins.supply_files import RefusedError, Supply, SupplyFile, supplies_of, supply_files
 from headwater.flows.reading import Layout, Read
 from headwater.flows.rows import Rows
-from headwater.flows.stage import SettingError
+from headwater.flows.stage import SettingError, permit_path
 from headwater.model.columns import LINE
 from headwater.model.errors import UnreadableError
 from headwater.model.rules import Convert
 from headwater.model.settings import fingerprint
 from headwater.read.lines import Reading
+from headwater.workspace.folder import WorkspaceFolder
 
 _DONE, _AGAIN = "done", "again"
 _HEADER, _METADATA, _TRAILER = "10", "29", "99"
@@ -38,6 +39,9 @@ class Supplies(Origin, frozen=True):
     # A folder, whose subfolders are read too, or one file or zip.
     path: str
     versions: tuple[str, ...] = ("2.0", "2.1")
+
+    def permit(self, folder: WorkspaceFolder) -> None:
+        permit_path(folder, "path", self.path)
 
     def conversion(self) -> Convert:
         return Convert(format="csv", encoding="utf-8", separator=",")
@@ -66,7 +70,7 @@ class Supplies(Origin, frozen=True):
             yield Unit(_pieces(intake, supply), owed, {slot: _DONE}, whole, dict.fromkeys(later, _AGAIN))
 
     def _given(self, intake: Intake) -> dict[str, Supply]:
-        paths = files_in(intake.surroundings.folder.root, self.path, "path", subfolders=True)
+        paths = intake.given or files_in(intake.surroundings.folder.root, self.path, "path", subfolders=True)
         files = [
             file
             for name, path in paths.items()

@@ -10,12 +10,13 @@ from msgspec import Meta
 
 from headwater.flows import reading
 from headwater.flows.rows import Rows, merged
-from headwater.flows.stage import SettingError, Stage, Surroundings
+from headwater.flows.stage import SettingError, Stage, Surroundings, permit_path
 from headwater.flows.work import Work
 from headwater.model import limits
 from headwater.model.errors import UnreadableError, suggest
 from headwater.publish.sql import quoted
 from headwater.read.lines import as_text
+from headwater.workspace.folder import WorkspaceFolder
 
 
 class Lookup(Stage, frozen=True):
@@ -38,6 +39,10 @@ class Lookup(Stage, frozen=True):
             raise SettingError("table", "there must be one place to look", "Give a table, a query or a file.")
         if not self.match:
             raise SettingError("match", "there is nothing to match", "Write it as {field: column}.")
+
+    def permit(self, folder: WorkspaceFolder) -> None:
+        if self.file:
+            permit_path(folder, "file", self.file)
 
     def prepare(self, surroundings: Surroundings) -> Callable[[], Rows]:
         lock, table, read_at = Lock(), self._load(surroundings), time.monotonic()

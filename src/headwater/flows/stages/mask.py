@@ -14,8 +14,10 @@ from headwater.flows.stages.fields import compiled
 from headwater.flows.work import Work
 from headwater.model.errors import suggest
 from headwater.model.masking import MASK
+from headwater.model.policy import ASK_ADMIN
 from headwater.read.lines import as_text
 from headwater.values.column import each_distinct
+from headwater.workspace.folder import WorkspaceFolder
 
 
 class Mask(Stage, frozen=True):
@@ -44,6 +46,10 @@ class Mask(Stage, frozen=True):
             raise SettingError(
                 "method", problem, "With no secret key, a hash is undone by trying each value."
             )
+
+    def permit(self, folder: WorkspaceFolder) -> None:
+        if self.key_env and not folder.policy.may_use(self.key_env):
+            raise SettingError("key-env", "only an admin may use this secret", ASK_ADMIN)
 
     def prepare(self, surroundings: Surroundings) -> bytes:
         if self.key_env and not os.environ.get(self.key_env):

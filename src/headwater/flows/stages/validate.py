@@ -8,9 +8,10 @@ import polars as pl
 
 from headwater.flows.rows import Rows
 from headwater.flows.sql import names_in
-from headwater.flows.stage import SettingError, Stage, Surroundings
+from headwater.flows.stage import SettingError, Stage, Surroundings, permit_path
 from headwater.flows.work import Work
 from headwater.values.column import each_distinct
+from headwater.workspace.folder import WorkspaceFolder
 
 _REASON_CHARACTERS = 300
 
@@ -29,6 +30,10 @@ class Validate(Stage, frozen=True):
             raise SettingError("schema", "there is nothing to check", "Give a schema, or conditions.")
         for condition in self.conditions:
             names_in(condition, "conditions")
+
+    def permit(self, folder: WorkspaceFolder) -> None:
+        if self.schema and not self.schema.lstrip().startswith("{"):
+            permit_path(folder, "schema", self.schema)
 
     def prepare(self, surroundings: Surroundings) -> Any:
         if not self.schema:

@@ -1,4 +1,4 @@
-"""Arrivals, and what flows have done."""
+"""Arrivals, what flows have done, and what the server is to run and may reach."""
 
 FORMAT_1 = (
     """CREATE TABLE arrival (
@@ -17,6 +17,17 @@ FORMAT_1 = (
         name TEXT NOT NULL,
         value TEXT NOT NULL,
         PRIMARY KEY (flow, subject, name)
+    )""",
+    """CREATE TABLE job (
+        kind TEXT NOT NULL,
+        name TEXT NOT NULL,
+        details TEXT NOT NULL,
+        PRIMARY KEY (kind, name)
+    )""",
+    """CREATE TABLE allowed (
+        name TEXT PRIMARY KEY,
+        kind TEXT NOT NULL,
+        secrets TEXT NOT NULL
     )""",
     """CREATE TABLE run (
         id INTEGER PRIMARY KEY,
