@@ -13,10 +13,16 @@ class Measured(NamedTuple):
     seconds: float
     # The peak resident memory of the largest process.
     megabytes: float
+    # Seconds of processor time, on all cores.
+    processor: float = 0
 
 
 def headwater(*arguments: object) -> Measured:
-    command = [str(Path(sys.executable).with_name("headwater")), *map(str, arguments)]
+    return measure([Path(sys.executable).with_name("headwater"), *arguments])
+
+
+def measure(words: list[object]) -> Measured:
+    command = list(map(str, words))
     # An installed program has its bytecode cached.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with TemporaryFile("w+") as messages:
@@ -28,11 +34,13 @@ def headwater(*arguments: object) -> Measured:
         if status:
             messages.seek(0)
             sys.exit(f"{' '.join(command)} failed:\n{messages.read()}")
-    return Measured(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Measured(seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
 def median(runs: list[Measured]) -> Measured:
-    return Measured(sorted(run.seconds for run in runs)[len(runs) // 2], max(run.megabytes for run in runs))
+    seconds, megabytes, processor = map(sorted, zip(*runs, strict=True))
+    return Measured(seconds[len(runs) // 2], megabytes[-1], processor[len(runs) // 2])
 
 
 def report(work: str, measured: Measured, note: str = "") -> None:
