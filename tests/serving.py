@@ -178,7 +178,7 @@ def browse(chromium):
 
 
 def check_page(page, name=None):
-    """Asserts WCAG 2.2 AA and no sideways scrolling. With SCREENSHOTS set to a folder, it leaves one there."""
+    """Asserts WCAG 2.2 AA and no sideways scrolling. It leaves a picture in $SCREENSHOTS, if set."""
     from axe_playwright_python.sync_playwright import Axe
 
     if folder := os.environ.get("SCREENSHOTS"):

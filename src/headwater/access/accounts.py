@@ -1,8 +1,9 @@
 """The people who can sign in."""
 
 import re
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from headwater.access.caller import Caller, UserRole
 from headwater.access.errors import FieldError, NotFoundError
@@ -15,7 +16,8 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,99}")
 _COLUMNS = "name, role, organisation, created_at"
 
 
-class User(NamedTuple):
+@dataclass(frozen=True)
+class User:
     name: str
     role: UserRole
     organisation: str | None

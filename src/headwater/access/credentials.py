@@ -1,8 +1,9 @@
 """Tokens, sessions and password links: secrets that stand for an account, kept only as hashes."""
 
 import secrets
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from headwater.access.accounts import Accounts, User
 from headwater.access.errors import FieldError, NotFoundError
@@ -18,7 +19,8 @@ _MOST_DAYS, _LONGEST_LABEL = 3650, 100
 _USE_NOTED_EVERY = timedelta(hours=1)
 
 
-class Token(NamedTuple):
+@dataclass(frozen=True)
+class Token:
     id: str
     user: str
     label: str
@@ -27,7 +29,8 @@ class Token(NamedTuple):
     used_at: str | None
 
 
-class NewToken(NamedTuple):
+@dataclass(frozen=True)
+class NewToken:
     id: str
     # Shown this once.
     token: str

@@ -25,11 +25,20 @@ class ForbiddenError(UsageError):
 class SignInError(UsageError):
     """The credentials are missing or wrong."""
 
+    @property
+    def headers(self) -> dict[str, str]:
+        """For HTTP's answer."""
+        return {"WWW-Authenticate": "Bearer"}
+
 
 class TooManyAttemptsError(SignInError):
     def __init__(self, seconds: int) -> None:
         super().__init__(seconds)
         self.seconds = seconds
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Retry-After": str(self.seconds)}
 
     def __str__(self) -> str:
         wait = "a minute" if self.seconds <= 60 else f"{-(-self.seconds // 60)} minutes"

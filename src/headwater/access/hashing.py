@@ -3,15 +3,12 @@
 import hashlib
 import secrets
 from functools import cache
-from threading import BoundedSemaphore
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
 # OWASP's settings for Argon2id.
 _ARGON2 = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
-# A flood of sign-ins must not take all the memory and cores.
-_AT_ONCE = BoundedSemaphore(2)
 
 
 def new_secret(prefix: str = "") -> str:
@@ -24,16 +21,13 @@ def digest(secret: str) -> str:
 
 
 def hash_password(password: str) -> str:
-    with _AT_ONCE:
-        return _ARGON2.hash(_bytes(password))
+    return _ARGON2.hash(_bytes(password))
 
 
 def is_password(password: str, hashed: str | None) -> bool:
     """Takes as long without a hash as with one, so that timing does not tell which accounts exist."""
-    against = hashed or _decoy()
     try:
-        with _AT_ONCE:
-            return _ARGON2.verify(against, _bytes(password))
+        return _ARGON2.verify(hashed or _decoy(), _bytes(password))
     except VerificationError:
         return False
 

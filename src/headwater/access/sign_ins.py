@@ -1,6 +1,7 @@
 """Signing in by name and password, with a limit on guesses that every protocol shares."""
 
 import ipaddress
+import logging
 import math
 import time
 from collections import deque
@@ -36,29 +37,30 @@ class SignIns:
         user = Credentials(self._catalogue).holder("token", password) if or_token else None
         if user and user.name == spelt(name):
             return user.caller
-        attempt = self._admit(spelt(name), _network(address))
-        if not (user := Accounts(self._catalogue).with_password(name, password)):
-            raise SignInError("The user name or the password is wrong.")
+        name, network = spelt(name), _network(address)
+        # One at a time, so that guesses sent at once are counted, and cannot take every core.
         with self._lock:
-            self._failed = deque(other for other in self._failed if other[1:] != attempt[1:])
-        return user.caller
+            self._admit(name, network)
+            if user := Accounts(self._catalogue).with_password(name, password):
+                self._failed = deque(other for other in self._failed if other[1:] != (name, network))
+                return user.caller
+            self._failed.append(_Attempt(self._clock(), name, network))
+        # Without the name, since people type their passwords there.
+        logging.getLogger("headwater.access").warning("A sign-in from %r failed.", network)
+        raise SignInError("The user name or the password is wrong.")
 
-    def _admit(self, name: str, network: str) -> _Attempt:
-        """Counts it as failed until it succeeds, or guesses sent at once would all be tried."""
-        with self._lock:
-            now = self._clock()
-            while self._failed and self._failed[0].at <= now - WINDOW_SECONDS:
-                self._failed.popleft()
-            by_name = [attempt for attempt in self._failed if attempt.name == name]
-            for attempts, most in (
-                ([attempt for attempt in by_name if attempt.network == network], _FOR_BOTH),
-                ([attempt for attempt in self._failed if attempt.network == network], _FOR_ADDRESS),
-                (by_name, _FOR_NAME),
-            ):
-                if len(attempts) >= most:
-                    raise TooManyAttemptsError(math.ceil(attempts[-most].at + WINDOW_SECONDS - now))
-            self._failed.append(_Attempt(now, name, network))
-            return self._failed[-1]
+    def _admit(self, name: str, network: str) -> None:
+        now = self._clock()
+        while self._failed and self._failed[0].at <= now - WINDOW_SECONDS:
+            self._failed.popleft()
+        by_name = [attempt for attempt in self._failed if attempt.name == name]
+        for attempts, most in (
+            ([attempt for attempt in by_name if attempt.network == network], _FOR_BOTH),
+            ([attempt for attempt in self._failed if attempt.network == network], _FOR_ADDRESS),
+            (by_name, _FOR_NAME),
+        ):
+            if len(attempts) >= most:
+                raise TooManyAttemptsError(math.ceil(attempts[-most].at + WINDOW_SECONDS - now))
 
 
 def _network(address: str) -> str:

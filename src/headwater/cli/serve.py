@@ -23,8 +23,9 @@ _PEM = click.Path(exists=True, dir_okay=False, resolve_path=True)
 @option("--ftp/--no-ftp", default=None, help="Whether to run the FTP drop.")
 @option("--ftp-port", type=_PORT, metavar="N", help="By default 2121. 0 picks a free one.")
 @option("--ftp-passive-ports", metavar="FIRST-LAST", help="The ports for FTP's data connections.")
+@option("--log-requests/--no-log-requests", default=None, help="Whether to print a line for each request.")
 @pass_obj
-def serve(root: Path, **options: Any) -> None:
+def serve(root: Path, /, **options: Any) -> None:
     """Run the web app, the API, the FTP drop and the scheduler.
 
     The [server] table of headwater.toml gives the defaults. Ctrl-C stops it.

@@ -48,12 +48,12 @@ def metrics(visit: Visiting) -> Response:
 @router.get("/openapi.json", summary="This description")
 @allow("public")
 def openapi(request: Request) -> Response:
-    app = request.app
-    app.openapi_schema = app.openapi_schema or _described(app)
-    return JSONResponse(app.openapi_schema)
+    return JSONResponse(described(request.app))
 
 
-def _described(app: FastAPI) -> dict[str, Any]:
+def described(app: FastAPI) -> dict[str, Any]:
+    if app.openapi_schema:
+        return app.openapi_schema
     description = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
     description.setdefault("components", {})["securitySchemes"] = {
         "token": {"type": "http", "scheme": "bearer"},
@@ -65,4 +65,5 @@ def _described(app: FastAPI) -> dict[str, Any]:
         for operation in (operations[m.lower()] for m in route.methods or () if m.lower() in operations):
             operation["security"] = [*([{}] if "public" in roles else []), {"token": []}, {"password": []}]
             operation["x-roles"] = roles
+    app.openapi_schema = description
     return description

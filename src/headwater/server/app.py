@@ -8,7 +8,8 @@ A subject is a subpackage whose `__init__.py` has `subject = Subject(...)`: see 
         try:
             visit.workspace.rename(key, name)
         except FieldError as error:
-            return visit.page("uploads/series.html", 400, values={"name": name}, errors={error.field: str(error)})
+            errors = {error.field: str(error)}
+            return visit.page("uploads/series.html", 400, values={"name": name}, errors=errors)
         return visit.redirect("/series", "The series is renamed.")
 
 - Every route has `@allow`, or the server does not start. The gate checks the caller, the body's size and
@@ -51,6 +52,8 @@ def make_app(server: Server, subjects: Sequence[Subject] = SUBJECTS) -> FastAPI:
         version=version("headwater"),
         openapi_url=None,
         redirect_slashes=False,
+        # Its traces would hold query strings.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers=dict.fromkeys(refusals.EXPECTED, refusals.handle),
     )
     refused = {"model": about.Refusal, "description": "Refused, with the reason."}
@@ -62,6 +65,7 @@ def make_app(server: Server, subjects: Sequence[Subject] = SUBJECTS) -> FastAPI:
         )
     routes = Routes(app)
     app.state.pages = Pages(subjects, routes)
+    app.add_middleware(assets.compressing)
     app.add_middleware(Gate, server, routes, subjects)
     return app
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Request, Response
+from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from headwater.server.subject import allow
 
@@ -28,6 +30,16 @@ async def static_file(path: str, request: Request) -> Response:
     is_versioned = "v" in request.query_params or path.startswith("bundle/assets/")
     response.headers["Cache-Control"] = "max-age=31536000, immutable" if is_versioned else "no-cache"
     return response
+
+
+def compressing(app: ASGIApp) -> ASGIApp:
+    """Static files only: the size of a compressed page can give away the tokens in it."""
+    compressed = GZipMiddleware(app, compresslevel=5)
+
+    async def choose(scope: Scope, receive: Receive, send: Send) -> None:
+        await (compressed if scope["path"].startswith("/static/") else app)(scope, receive, send)
+
+    return choose
 
 
 def static(name: str) -> str:

@@ -1,6 +1,8 @@
 """What every request passes before the app sees its path or its body."""
 
+import asyncio
 import logging
+import re
 import time
 from collections.abc import Sequence
 from urllib.parse import quote, urlsplit
@@ -17,11 +19,15 @@ from headwater.server.auth import check_csrf, identify
 from headwater.server.headers import add_headers
 from headwater.server.refusals import EXPECTED, refusal
 from headwater.server.routes import Route, Routes
-from headwater.server.state import Server, is_loopback
+from headwater.server.state import Server
 from headwater.server.subject import Subject
 from headwater.server.visit import Visit
 
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+_HOST = re.compile(r"(?:[\w.-]*|\[[0-9a-fA-F:.]+\])(?::[0-9]{0,5})?", re.ASCII)
+# A host given by number needs no look-up, so it cannot be made to point elsewhere.
+_ADDRESS = re.compile(r"[0-9.]*|\[.+\]")
+BODY_PAUSE_SECONDS = 120.0
 _log = logging.getLogger("headwater.server")
 _requests = logging.getLogger("headwater.requests")
 
@@ -73,10 +79,14 @@ class Gate:
     def _check_host(self, header: str) -> None:
         """Another site can point its own name at this machine, to reach it through a visitor's browser."""
         settings = self._server.settings
+        if not _HOST.fullmatch(header):
+            raise HTTPException(400, "The Host header cannot be read.")
         if not (self._server.on_loopback or settings.url):
             return
-        host = header.lower().rpartition("]")[0][1:] or header.lower().partition(":")[0]
-        if not (is_loopback(host) or host in (settings.host, urlsplit(settings.url).hostname)):
+        host = re.sub(r":[0-9]*$", "", header.lower())
+        if not (
+            _ADDRESS.fullmatch(host) or host in ("localhost", settings.host, urlsplit(settings.url).hostname)
+        ):
             raise HTTPException(421, "This server does not go by that name. Its admin can set it with --url.")
 
     def _permitted(self, visit: Visit) -> Route:
@@ -97,6 +107,8 @@ class Gate:
         route = visit.route.path if visit.route else "unknown"
         self._count.labels(method, route, status).inc()
         self._seconds.labels(route).observe(seconds)
+        if not self._server.settings.log_requests:
+            return
         # Never the query, which carries devices' tokens and one-time links.
         path, who = quote(visit.request.scope["path"][:300]), quote(visit.caller.name, "@+") or "-"
         _requests.info(
@@ -112,12 +124,17 @@ def _limited(request: Request, receive: Receive, most: int) -> Receive:
             )
 
     check(int(request.headers.get("content-length", 0)))
-    received = 0
+    received, more = 0, True
 
     async def counting() -> Message:
-        nonlocal received
-        message = await receive()
-        received += len(message.get("body", b""))
+        nonlocal received, more
+        try:
+            # After the body, this waits only to hear that the caller has gone.
+            async with asyncio.timeout(BODY_PAUSE_SECONDS if more else None):
+                message = await receive()
+        except TimeoutError:
+            raise HTTPException(408, "The rest of the request never came.", {"Connection": "close"}) from None
+        received, more = received + len(message.get("body", b"")), message.get("more_body", False)
         check(received)
         return message
 

@@ -44,7 +44,10 @@ class Pages:
             for link in subject.links
             if self.may_open(visit, link.path) and (not link.roles or visit.caller.role in link.roles)
         ]
-        sections = {name: [link for link in links if link.section == name] for name in get_args(Section)}
+        order = sorted(
+            get_args(Section), key=lambda name: visit.caller.role == "provider" and name != "Supply"
+        )
+        sections = {name: [link for link in links if link.section == name] for name in order}
         return {name: links for name, links in sections.items() if links}
 
     def current(self, visit: Visit) -> str:

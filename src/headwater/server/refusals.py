@@ -61,12 +61,8 @@ def refusal(visit: Visit, error: Exception) -> Response:
         response = _page(visit, status, message)
     else:
         response = JSONResponse(body, status)
-    if isinstance(error, HTTPException):
+    if isinstance(error, HTTPException | SignInError):
         response.headers.update(error.headers or {})
-    if isinstance(error, TooManyAttemptsError):
-        response.headers["Retry-After"] = str(error.seconds)
-    if status == 401:
-        response.headers.setdefault("WWW-Authenticate", "Bearer")
     return response
 
 

@@ -19,7 +19,8 @@ from headwater.access.accounts import Accounts
 from headwater.api.workspace import Workspace
 from headwater.model.errors import HeadwaterError, UsageError
 from headwater.server.app import SUBJECTS, make_app, services
-from headwater.server.settings import settled
+from headwater.server.http import BoundedHttp
+from headwater.server.settings import listen, settled
 from headwater.server.state import Server
 from headwater.server.subject import Subject
 from headwater.store.store import Store
@@ -55,9 +56,9 @@ def _greeting(server: Server) -> Iterator[str]:
     yield f"  Web  {server.url}" + (f" (listening on {server.local_url})" if server.settings.url else "")
     yield from (f"  {name:4} {address}" for name, address in server.addresses.items())
     if not (server.on_loopback or server.url.startswith("https:")):
-        yield "Passwords will cross the network unencrypted. Give --tls-certificate, or a proxy's https --url."
+        yield "Passwords will travel unencrypted. Give --tls-certificate, or a proxy's https --url."
     if not Accounts(server.store.catalogue).has_admin():
-        yield f"\nMake the admin with this link, which works once:\n  {server.url}/setup?token={server.setup_secret}\n"
+        yield f"\nMake the admin with this link, which works once:\n  {server.setup_url}\n"
     yield "Ctrl-C stops it."
 
 
@@ -107,6 +108,7 @@ def _configured(server: Server, subjects: Sequence[Subject]) -> uvicorn.Config:
     settings = server.settings
     config = uvicorn.Config(
         make_app(server, subjects),
+        http=BoundedHttp,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -122,7 +124,7 @@ def _configured(server: Server, subjects: Sequence[Subject]) -> uvicorn.Config:
         config.load()
     except ssl.SSLError:
         raise UsageError(
-            "The TLS certificate cannot be used. Give PEM files: the certificate, and the key that belongs to it."
+            "The TLS certificate cannot be used. Give it and its own key, as PEM files."
         ) from None
     return config
 
@@ -141,11 +143,10 @@ def _alone(store: Store) -> Iterator[None]:
 
 
 def _listening(settings: ServerSettings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+        return listen(settings.host, settings.port)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "No such host"
         raise HeadwaterError(
-            f"The server cannot listen on {settings.host}:{settings.port}: {cause}. Try another --port or --host."
+            f"Cannot listen on {settings.host}:{settings.port}: {cause}. Try another --port or --host."
         ) from None

@@ -1,6 +1,7 @@
 """The server's settings: those of headwater.toml, with the command's options over them."""
 
 import re
+import socket
 from typing import Any
 
 from msgspec.structs import replace
@@ -27,8 +28,25 @@ def settled(folder: WorkspaceFolder, options: dict[str, Any]) -> ServerSettings:
         ),
         tls_certificate=settings.tls_certificate and str(folder.root / settings.tls_certificate),
         tls_key=settings.tls_key and str(folder.root / settings.tls_key),
-        ftp_port=(settings.port and _FTP_PORT) if settings.ftp_port is None else settings.ftp_port,
+        ftp_port=_usual_ftp_port(settings) if settings.ftp_port is None else settings.ftp_port,
     )
+
+
+def listen(host: str, port: int) -> socket.socket:
+    return socket.create_server(
+        (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+    )
+
+
+def _usual_ftp_port(settings: ServerSettings) -> int:
+    """A second workspace can be served by giving only another --port."""
+    if not (settings.ftp and settings.port):
+        return 0
+    try:
+        listen(settings.host, _FTP_PORT).close()
+    except OSError:
+        return 0
+    return _FTP_PORT
 
 
 def _mistakes(settings: ServerSettings, folder: WorkspaceFolder) -> list[tuple[str, str, str]]:

@@ -5,7 +5,7 @@ from datetime import date
 from threading import Event
 from typing import Any, TypeVar
 
-from prometheus_client import CollectorRegistry
+from prometheus_client import CollectorRegistry, ProcessCollector
 
 from headwater.access.hashing import new_secret
 from headwater.access.sign_ins import SignIns
@@ -22,6 +22,7 @@ class Server:
         self.store = Store(self.folder())
         self.sign_ins = SignIns(self.store.catalogue)
         self.metrics = CollectorRegistry()
+        ProcessCollector(registry=self.metrics)
         # A service adds what it listens on, such as {"FTP": "ftp://127.0.0.1:2121"}, to have it printed.
         self.addresses: dict[str, str] = {}
         # Set as soon as it is told to stop, so that endless responses can end.
@@ -48,6 +49,10 @@ class Server:
     def url(self) -> str:
         """Where people reach it, with no slash at the end."""
         return self.settings.url or self.local_url
+
+    @property
+    def setup_url(self) -> str:
+        return f"{self.url}/setup?token={self.setup_secret}"
 
     @property
     def on_loopback(self) -> bool:

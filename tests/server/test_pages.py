@@ -1,0 +1,119 @@
+"""The frame and the account pages, in a browser."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from headwater.server import assets
+from headwater.server.charts import plot
+from tests.serving import PASSWORD, check_page
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_from_the_first_link_to_a_provider_who_is_signed_in(site, served, browse, width):
+    site.declare("reference: id\nfields: {id: text}\n")
+    page = browse(served, width=width)
+
+    def go(name):
+        if width < 960:
+            press(page, "Menu")
+        page.get_by_role("navigation", name="Main").get_by_role("link", name=name).click()
+
+    page.goto(served.server.setup_url)
+    page.get_by_label("User name").fill("ann")
+    page.get_by_label("Password", exact=True).fill(PASSWORD)
+    page.get_by_label("Type it again").fill("something else")
+    press(page, "Make the admin")
+    expect(page.get_by_role("alert")).to_be_focused()
+    check_page(page)
+    page.get_by_label("Password", exact=True).fill(PASSWORD)
+    page.get_by_label("Type it again").fill(PASSWORD)
+    press(page, "Make the admin")
+    check_page(page)
+
+    site.resource("id\n1\n")
+    site.api.build()
+    go("Public access")
+    press(page, "Make public places")
+    check_page(page)
+    press(page, "Yes, make public")
+    expect(page.get_by_role("status")).to_have_text("places is now public.")
+
+    go("Connections")
+    page.get_by_role("link", name="Add a connection").click()
+    check_page(page)
+    page.get_by_label("Name", exact=True).fill("archive")
+    page.get_by_label("URL", exact=True).fill(f"sqlite:///{site.write('archive.sqlite3', '').name}")
+    press(page, "Add the connection")
+    press(page, "Test archive")
+    expect(page.get_by_role("status")).to_contain_text("archive works")
+    check_page(page)
+
+    go("Users")
+    check_page(page)
+    page.get_by_role("link", name="Add a user").click()
+    page.get_by_label("User name").fill("pat")
+    page.get_by_role("radio", name="Provider").check()
+    page.get_by_label("Organisation", exact=True).select_option(label="B Council")
+    check_page(page)
+    press(page, "Add the user")
+    check_page(page, "user")
+
+    page.goto(page.locator(".copyable pre").inner_text())
+    page.get_by_label("Password", exact=True).fill(PASSWORD)
+    page.get_by_label("Type it again").fill(PASSWORD)
+    press(page, "Set the password")
+    expect(page.get_by_role("heading", level=1)).to_have_text("B Council")
+    check_page(page, "home-provider")
+    go("My account")
+    page.get_by_label("What it is for").fill("Nightly upload")
+    press(page, "Make a token")
+    check_page(page)
+    for path in ("/reference", "/users"):
+        page.goto(path)
+        check_page(page, "error" if path == "/users" else None)
+
+
+def test_by_keyboard_and_without_javascript(served, browse):
+    page = browse(served, java_script_enabled=False)
+    assert page.goto("/users?from=link").status == 401
+    for key in ("Tab", "Enter", "Tab"):
+        page.keyboard.press(key)
+    page.keyboard.type(f"{served.user('admin')}\t")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    expect(page).to_have_url("/users?from=link")
+    press(page, "Sign out")
+    expect(page.get_by_role("status")).to_have_text("You have signed out.")
+
+
+def test_an_island_is_found_by_its_name_with_the_styles_that_it_imports(tmp_path, monkeypatch):
+    monkeypatch.setattr(assets, "STATIC", tmp_path)
+    assert assets.bundled("map") is None
+    chunks = {
+        "src/map.ts": {
+            "name": "map",
+            "isEntry": True,
+            "file": "map.js",
+            "css": ["map.css"],
+            "imports": ["_b"],
+        },
+        "_b": {"name": "map", "file": "b.js", "css": ["b.css"], "imports": ["src/map.ts"]},
+    }
+    (tmp_path / "bundle/.vite").mkdir(parents=True)
+    (tmp_path / "bundle/.vite/manifest.json").write_text(json.dumps(chunks))
+    assert assets.bundled("map") == (
+        "/static/bundle/map.js",
+        ["/static/bundle/b.css", "/static/bundle/map.css"],
+    )
+
+
+def test_a_chart_has_a_round_top():
+    drawn = plot([("a", 30), ("b", None)])
+    assert (drawn.top, [(mark.x, mark.y) for mark in drawn.marks]) == (40, [(25, 25), (75, 100)])
+    assert plot([]).top == plot([("a", 0)]).top == 1
