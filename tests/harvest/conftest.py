@@ -1,4 +1,6 @@
+import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -22,6 +24,9 @@ def _podman():
     yield (engine := Podman(folder))
     engine("rm", "--all", "--force", "--time", "0")
     engine("rmi", "--all", "--force")
+    # For a user who is not root, Podman leaves a process to hold its namespace open.
+    for pid_file in folder.rglob("pause.pid"):
+        os.kill(int(pid_file.read_text()), signal.SIGTERM)
     shutil.rmtree(folder, ignore_errors=True)
 
 

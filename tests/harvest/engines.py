@@ -11,7 +11,7 @@ import tarfile
 # What Podman needs where it is itself inside a container or a small virtual machine.
 RUNTIME = ["--runtime", "runc"]
 RUN_OPTIONS = "--network=none --ulimit nofile=1024:1024 --ulimit nproc=1024:1024"
-PROGRAMS = ("sh", "cat", "env", "sleep", "tail")
+PROGRAMS = ("sh", "cat", "env", "sleep", "head", "tail")
 
 
 class Podman:

@@ -17,6 +17,8 @@ from tests.collect.publishers import Collecting
 from tests.harvest.streams import eventually, place, stream
 
 TWO = stream(place(1), place(2))
+# tail holds its one long line for as long as more may come.
+GREEDY = "{ head -c 100M /dev/zero && sleep 60; } | tail >/dev/null"
 
 
 @contextmanager
@@ -83,7 +85,7 @@ def test_a_container_gets_nothing_of_ours_and_its_stderr_is_logged(podman, graph
     [
         ("echo the database is down >&2; exit 3", {}, "status 3, saying: the database is down"),
         ("sleep 600", {"timeout": 1}, "timed out after 1 s"),
-        ("cat /dev/zero | tail", {"memory": 2**25}, "memory limit of 32 MiB"),
+        (GREEDY, {"memory": 2**25}, "memory limit of 32 MiB"),
     ],
 )
 def test_a_failed_container_changes_nothing_and_is_removed(podman, graph, script, limits, cause):
@@ -94,6 +96,13 @@ def test_a_failed_container_changes_nothing_and_is_removed(podman, graph, script
             "sites", image=podman.image("localhost/failing", f"cat /data; {script}", TWO), **limits
         )
     assert graph.everything() == before
+    assert podman.containers() == []
+
+
+def test_memory_is_watched_where_podman_cannot_limit_it(podman, graph, monkeypatch):
+    monkeypatch.setattr("headwater.collect.container._limits_memory", lambda _: False)
+    with pytest.raises(HeadwaterError, match="passed the memory limit of 32 MiB"):
+        graph.api.harvest("sites", image=podman.image("localhost/greedy", GREEDY), memory=2**25)
     assert podman.containers() == []
 
 

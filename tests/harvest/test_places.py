@@ -43,7 +43,7 @@ def test_a_bad_geometry_is_a_warning_and_its_place_stays(graph):
     literals = [
         "POINT (None None)",
         "POINT (40 -105)",
-        "<https://example.org/grid> POINT (1 2)",
+        "<https://example.org/grid/4326> POINT (1 2)",
         f"<{EPSG}4326> ?",
     ]
     lines = [place(number, wkt=wkt) for number, wkt in enumerate(literals)]

@@ -84,6 +84,7 @@ def elsewhere():
         "prefix : <URL> select * { values ?s { 1 }.SERVICE:x{ ?s ?p ?o } }",
         "select * { filter(1<2)SERVICE#>\n<URL> { ?s ?p ?o } }",
         "prefix : <URL> select * { optional { ?s ?p trueSERVICE:x { ?s ?p ?o } } }",
+        "prefix : <URL> prefix SERVICE: <URL> select * { SERVICE:x { ?s ?p ?o } }",
         "select * { \\u0053ERVICE <URL> { ?s ?p ?o } }",
         "ask { filter exists { select * { SERVICE <URL> { ?s ?p ?o } } } }",
         "load <URL>",

@@ -20,8 +20,8 @@ from headwater.model.errors import HeadwaterError, UsageError
 if TYPE_CHECKING:
     from headwater.store.graph import Source
 
-# Loading takes longer than this many take to check, and each needs its own memory.
-_MOST_JOBS = 4
+# More would wait for the process that writes their results, and each needs its own memory.
+_MOST_JOBS = 3
 _SECONDS = click.FloatRange(0, min_open=True)
 _MEDIA_TYPES = {
     "sparql-json": "application/sparql-results+json",

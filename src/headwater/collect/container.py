@@ -10,6 +10,7 @@ import signal
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Annotated, NamedTuple
 
 import msgspec
@@ -31,6 +32,7 @@ _IMAGE = re.compile(r"[a-zA-Z0-9][\w.:/-]*(@sha256:[0-9a-f]{64})?", re.ASCII)
 _TRANSPORT = re.compile(r"(dir|oci|sif|tarball|ostree|containers-storage|(docker|oci)-(archive|daemon)):")
 # The engine's way of saying that the container had SIGKILL, as it does on running out of memory.
 _KILLED = 128 + signal.SIGKILL
+_ANSWER_SECONDS = 120
 
 
 class Ran(NamedTuple):
@@ -90,15 +92,21 @@ def _run_image(name: str, output: IO[bytes], log: Log, limits: Limits, pull: boo
     log.write(f"Running {name} ({image.digest})\n".encode())
     container, memory = f"headwater-{os.urandom(8).hex()}", str(limits.memory_bytes)
     options = ["--rm", "--name", container, "--log-driver=none", "--security-opt=no-new-privileges"]
-    options += ["--memory", memory, "--memory-swap", memory]
-    remove = [*engine, "rm", "--force", "--volumes", container]
-    if "podman" in _ask([*engine, "--version"], limits).lower():
+    if podman := "podman" in _ask([*engine, "--version"]).lower():
         # Podman hands on the proxy variables, passwords and all, unless it is told not to.
         options += ["--http-proxy=false", "--env-host=false", "--stop-timeout=0"]
         options.append(f"--timeout={ceil(limits.seconds) + 5}")
-    # By its id, so that what runs is what was recorded even if the tag moves meanwhile.
-    command = [*engine, "run", *options, *_words(RUN_OPTIONS), image.id]
-    status = run_process(command, output, log, limits._replace(memory_bytes=0), afterwards=remove)
+    with TemporaryDirectory(prefix="headwater-") as scratch:
+        if podman and not _limits_memory(engine):
+            pid_file, watched = Path(scratch, "pid"), limits
+            options.append(f"--pidfile={pid_file}")
+        else:
+            pid_file, watched = None, limits._replace(memory_bytes=0)
+            options += ["--memory", memory, "--memory-swap", memory]
+        # By its id, so that what runs is what was recorded even if the tag moves meanwhile.
+        command = [*engine, "run", *options, *_words(RUN_OPTIONS), image.id]
+        remove = [*engine, "rm", "--force", "--volumes", container]
+        status = run_process(command, output, log, watched, afterwards=remove, pid_file=pid_file)
     if status == _KILLED:
         raise CollectError(
             f"it was killed, perhaps at the memory limit of {limits.memory_bytes / MIB:,.0f} MiB"
@@ -107,16 +115,21 @@ def _run_image(name: str, output: IO[bytes], log: Log, limits: Limits, pull: boo
     return Ran(image.digest)
 
 
+def _limits_memory(podman: list[str]) -> bool:
+    """For a user who is not root, Podman ignores the limit unless it has been given that cgroup."""
+    return os.geteuid() == 0 or "memory" in _ask([*podman, "info", "--format={{.Host.CgroupControllers}}"])
+
+
 def _obtain(name: str, log: Log, limits: Limits, pull: bool) -> tuple[list[str], _Image]:
     """The first engine that has the image, or else the first engine once it has pulled it."""
     engines = _engines()
     if not pull:
         for engine in engines:
-            if image := _inspect(engine, name, limits):
+            if image := _inspect(engine, name):
                 return engine, image
     unwatched = limits._replace(memory_bytes=0)
     failed = run_process([*engines[0], "pull", name], io.BytesIO(), log, unwatched)
-    if failed or not (image := _inspect(engines[0], name, limits)):
+    if failed or not (image := _inspect(engines[0], name)):
         raise CollectError(f"the image {name} could not be pulled: {masked(log.last_line)}")
     return engines[0], image
 
@@ -136,9 +149,9 @@ def _words(variable: str) -> list[str]:
         raise UsageError(f"{variable} cannot be split into words: {error}.") from None
 
 
-def _inspect(engine: list[str], name: str, limits: Limits) -> _Image | None:
+def _inspect(engine: list[str], name: str) -> _Image | None:
     try:
-        found = json.loads(_ask([*engine, "image", "inspect", name], limits))[0]
+        found = json.loads(_ask([*engine, "image", "inspect", name]))[0]
     except (ValueError, IndexError):
         return None
     # An image that came from several repositories has a digest in each.
@@ -150,9 +163,9 @@ def _inspect(engine: list[str], name: str, limits: Limits) -> _Image | None:
     return _Image(found["Id"], name.partition("@")[2] or digest)
 
 
-def _ask(command: list[str], limits: Limits) -> str:
+def _ask(command: list[str]) -> str:
     answer = io.BytesIO()
-    run_process(command, answer, Log(io.BytesIO()), Limits(max(limits.seconds, 60), 0))
+    run_process(command, answer, Log(io.BytesIO()), Limits(_ANSWER_SECONDS, 0))
     return answer.getvalue().decode(errors="replace")
 
 

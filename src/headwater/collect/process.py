@@ -61,10 +61,12 @@ def run_process(
     *,
     cwd: Path | None = None,
     afterwards: Sequence[str] = (),
+    pid_file: Path | None = None,
 ) -> int:
     """The exit status, or minus the signal. A `memory_bytes` of 0 leaves memory to the program.
 
-    `afterwards` is a command that is run at the end, whatever the end is.
+    `afterwards` is a command that is run at the end, whatever the end is. `pid_file` is where the program
+    will name the process whose memory counts, if that is not its own.
     """
     pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
     with _group(afterwards) as group:
@@ -76,7 +78,7 @@ def run_process(
             raise CollectError(f"{command[0]} could not be started: {error.strerror}") from None
         with process:
             try:
-                _follow(process, output, log, limits)
+                _follow(process, output, log, limits, pid_file)
             finally:
                 process.kill()
         return process.returncode
@@ -100,7 +102,9 @@ def _group(afterwards: Sequence[str]) -> Iterator[int]:
                     os.killpg(watchdog.pid, signal.SIGKILL)
 
 
-def _follow(process: "subprocess.Popen[bytes]", output: IO[bytes], log: Log, limits: Limits) -> None:
+def _follow(
+    process: "subprocess.Popen[bytes]", output: IO[bytes], log: Log, limits: Limits, pid_file: Path | None
+) -> None:
     """Until it has exited and its output has ended, which a child of its own may hold open."""
     assert process.stdout is not None
     assert process.stderr is not None
@@ -125,8 +129,16 @@ def _follow(process: "subprocess.Popen[bytes]", output: IO[bytes], log: Log, lim
                 raise LimitError(f"it timed out after {limits.seconds:g} s")
             if limits.memory_bytes and now > next_look:
                 next_look = now + _LOOK_SECONDS
-                if resident_bytes(process.pid) > limits.memory_bytes:
+                pid = _pid_in(pid_file) if pid_file else process.pid
+                if pid and resident_bytes(pid) > limits.memory_bytes:
                     raise LimitError(f"it passed the memory limit of {limits.memory_bytes / MIB:,.0f} MiB")
+
+
+def _pid_in(path: Path) -> int | None:
+    try:
+        return int(path.read_text())
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def resident_bytes(pid: int) -> int:

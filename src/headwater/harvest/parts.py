@@ -9,8 +9,8 @@ import polars as pl
 from headwater.model.limits import MIB
 from headwater.store.graph import Part
 
-# Oxigraph's loader needs about ten times this.
-PART_BYTES = 12 * MIB
+# Oxigraph's loader and its compactions need about twenty times this.
+PART_BYTES = 8 * MIB
 # Of a line's bytes and the rules that it was checked against.
 DIGEST = "digest"
 SIZE = pl.col("triples").str.len_bytes().cast(pl.Int64).sum()
@@ -51,6 +51,15 @@ def triples_of(documents: pl.DataFrame, *beside: str) -> pl.DataFrame:
     return lines.filter(pl.col("triple") != "")
 
 
-def as_text(pieces: pl.Series, between: str = "") -> bytes:
-    text: bytes = pieces.str.join(between).cast(pl.Binary).item()
-    return text
+def among(digests: pl.Series) -> pl.Expr:
+    return pl.col(DIGEST).is_in(digests.implode())
+
+
+def only(frame: pl.DataFrame, condition: pl.Expr) -> pl.DataFrame:
+    """A filter whose rows may be kept for long: a few left by Polars' own hold on to the text of all."""
+    rows = frame.filter(condition)
+    return pl.DataFrame.deserialize(rows.serialize()) if 2 * rows.height < frame.height else rows
+
+
+def as_text(pieces: pl.Series, between: bytes = b"") -> bytes:
+    return between.join(pieces.cast(pl.Binary).to_list())

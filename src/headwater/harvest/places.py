@@ -1,7 +1,9 @@
 """The places in harvested documents, as rows with geometry in WGS84."""
 
+import re
 from functools import cache
 
+import numpy as np
 import polars as pl
 import shapely
 
@@ -22,6 +24,7 @@ COLUMNS = {
 STORED = StoredTable({name: str(kind) for name, kind in COLUMNS.items()})
 
 _GSP = "http://www.opengis.net/ont/geosparql#"
+_PLACE = f"<{SCHEMA}Place>"
 _PROPERTIES = {
     "name": f"<{SCHEMA}name>",
     "description": f"<{SCHEMA}description>",
@@ -31,6 +34,7 @@ _PROPERTIES = {
 # GeoSPARQL says which CRS a literal is in, so there is nothing to guess.
 _PROFILE = Profile(geometry=Geometries(guesses=()))
 _CRS_FIRST = r"^<([^>]*)>\s*"
+_CRS_NAME = re.compile(r"(CRS84)h?$|(?i:EPSG)[/:](?:[0-9.]*[/:])?([0-9]{1,9})$")
 
 
 def with_places(documents: pl.DataFrame) -> pl.DataFrame:
@@ -50,13 +54,14 @@ def with_places(documents: pl.DataFrame) -> pl.DataFrame:
 def _found(documents: pl.DataFrame) -> pl.DataFrame:
     """Of several names or geometries, a place has the first that its document gives."""
     terms = pl.col("triple").str.strip_suffix(" .").str.splitn(" ", 3).struct.rename_fields(["id", "p", "o"])
-    triples = triples_of(documents, "row").select("row", terms).unnest("triple")
+    wanted = pl.col("triple").str.contains_any([_PLACE, *_PROPERTIES.values()])
+    triples = triples_of(documents, "row").filter(wanted).select("row", terms).unnest("triple")
 
     def said(name: str, of: str = "id") -> pl.DataFrame:
         stated = triples.filter(pl.col("p") == _PROPERTIES[name])
         return stated.select("row", pl.col("id").alias(of), pl.col("o").alias(name))
 
-    places = triples.filter(pl.col("p") == TYPE, pl.col("o") == f"<{SCHEMA}Place>").select("row", "id")
+    places = triples.filter(pl.col("p") == TYPE, pl.col("o") == _PLACE).select("row", "id")
     shapes = said("shape").join(said("wkt", "shape"), on=["row", "shape"], maintain_order="left_right")
     for values in (said("name"), said("description"), shapes.drop("shape")):
         firsts = values.unique(["row", "id"], keep="first")
@@ -75,14 +80,15 @@ def _shapes(literals: pl.Series) -> tuple[pl.Series, pl.Series]:
     text = text.str.replace(_CRS_FIRST, "")
     text = where(text, named.is_in([name for name in named.unique() if _is_north_first(name)]), _swapped)
     cells = Cells(text, Field("geometry", "geometry"), _PROFILE, each_distinct(named, _code_of))
-    shapes, problems = geometry.any_shape(cells)
+    with np.errstate(invalid="ignore"):
+        shapes, problems = geometry.any_shape(cells)
     issue_types = blank.clone().scatter(rows.gather(problems["row"]), problems["issue_type"])
     return blank.scatter(rows, shapes), issue_types
 
 
 def _code_of(iri: str) -> str | None:
-    last = iri.replace(":", "/").rpartition("/")[2]
-    return last if last == "CRS84" or (last.isdecimal() and "EPSG" in iri.upper()) else None
+    named = _CRS_NAME.search(iri)
+    return named and (named[1] or named[2])
 
 
 @cache

@@ -86,8 +86,11 @@ def _places(updated: Updated, documents: pl.DataFrame, source: Source) -> Iterat
 
 def _geometry_issues(rows: pl.DataFrame) -> pl.DataFrame:
     """Warnings, since the shapes do not look inside a geometry and the document is in the graph."""
-    faulty = rows.filter(pl.col("issue_type").is_not_null())
+    faulty = parts.only(rows, pl.col("issue_type").is_not_null())
     meanings = {name: describe(name).meaning for name in faulty["issue_type"].unique()}
+    meanings["invalid coordinates"] = (
+        "The coordinates do not fit their CRS, by default longitude and latitude."
+    )
     return faulty.select(
         LINE,
         "issue_type",

@@ -23,8 +23,6 @@ from headwater.store.store import Store
 from headwater.workspace.collection import hash_of_file
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from headwater.harvest.check import Outcome
 
 _LOGS_KEPT = 50
@@ -53,8 +51,8 @@ def harvest(root: Path, store: Store, request: Request, now: datetime, progress:
 
         held = held_documents(Graph(store), request.name)
         outcome = check(scratch / "output", request.rules, held, scratch, request.jobs, progress)
-        source = _counted(source, outcome, held)
         del held
+        source = _counted(source, outcome)
         if request.strict and source.invalid:
             lines = "".join(f"\n  {issue}" for issue in source.first_issues)
             total = source.invalid + source.documents
@@ -138,18 +136,12 @@ def _as_before(store: Store, request: Request, source: Source, progress: Progres
     return source
 
 
-def _counted(source: Source, outcome: "Outcome", held: "pl.DataFrame") -> Source:
-    new = outcome.documents.join(held, on="digest", how="anti")
-    changed = new.join(held, on="id", how="semi").height
-    unchanged = outcome.documents.height - new.height
+def _counted(source: Source, outcome: "Outcome") -> Source:
     firsts = outcome.issues.head(_ISSUES_SHOWN).select("line_number", "message").iter_rows()
     return replace(
         source,
         documents=outcome.documents.height,
         invalid=outcome.issues.height,
-        added=new.height - changed,
-        changed=changed,
-        unchanged=unchanged,
-        removed=held.height - unchanged - changed,
         first_issues=tuple(f"line {line}: {message}" for line, message in firsts),
+        **outcome.changes,
     )

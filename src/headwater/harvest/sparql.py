@@ -15,7 +15,7 @@ from pyoxigraph import QueryResultsFormat, RdfFormat
 from headwater.collect.process import LimitError, Limits, Log, run_process
 from headwater.harvest import sparql_worker
 from headwater.model.errors import HeadwaterError, UsageError
-from headwater.model.limits import GIB, MIB
+from headwater.model.limits import MIB
 from headwater.store.graph import Graph
 from headwater.store.store import Store
 
@@ -23,11 +23,11 @@ QUERY_BYTES = MIB
 
 
 class QueryLimits(NamedTuple):
-    seconds: float = 60
-    memory_bytes: int = 2 * GIB
+    seconds: float
+    # Also the most that its result may take as text.
+    memory_bytes: int
     # A result with more rows is refused, never cut short.
-    rows: int | None = None
-    result_bytes: int = 16 * GIB
+    rows: int | None
 
 
 class Answer(NamedTuple):
@@ -69,7 +69,7 @@ def _run(command: list[str], file: IO[bytes], limits: QueryLimits) -> None:
     log = Log(said := io.BytesIO())
     try:
         status = run_process(
-            command, file, log, Limits(limits.seconds, limits.memory_bytes, limits.result_bytes)
+            command, file, log, Limits(limits.seconds, limits.memory_bytes, limits.memory_bytes)
         )
     except LimitError as error:
         raise HeadwaterError(f"The query was stopped: {error}.") from None

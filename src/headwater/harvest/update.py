@@ -9,7 +9,7 @@ import pyoxigraph
 from pyoxigraph import RdfFormat
 
 from headwater.harvest import parts
-from headwater.harvest.parts import DIGEST, PART_BYTES, SUBJECT
+from headwater.harvest.parts import DIGEST, PART_BYTES, SUBJECT, among
 from headwater.model.progress import Progress
 from headwater.store.graph import Generation, Graph, Part, State, link
 
@@ -67,23 +67,24 @@ def _size(of: Sequence[Part]) -> int:
     return sum(part.size for part in of)
 
 
-def _among(digests: pl.Series) -> pl.Expr:
-    return pl.col(DIGEST).is_in(digests.implode())
-
-
 def _sift(folder: Path, given: Sequence[Part], wanted: pl.Series, target: Path) -> _Sifted:
     """Puts the wanted documents in `target`. A part that loses none is shared, unless it is worth joining."""
     if not given:
         return _Sifted([], wanted.clear(), [])
     frames = parts.read(folder, given, DIGEST)
-    gone = pl.concat(frame.with_columns(part=n) for n, frame in enumerate(frames)).filter(~_among(wanted))
-    touched = [given[number] for number in gone["part"].unique().sort()]
-    small = [part for part in given if part.size < PART_BYTES / 4]
-    rewritten = dict.fromkeys(touched + small if len(small) > 1 else touched)
-    kept = [part for part in given if part not in rewritten]
+    listed = pl.concat(frame.with_columns(part=number) for number, frame in enumerate(frames))
+    stays = listed.select(among(wanted)).to_series()
+    gone = listed.filter(~stays)
+    touched, needed = (
+        [given[n] for n in some["part"].unique().sort()] for some in (gone, listed.filter(stays))
+    )
+    small = [part for part in needed if part.size < PART_BYTES / 4]
+    altered = {*touched, *(small if len(small) > 1 else ())}
+    kept = [part for part in needed if part not in altered]
     for part in kept:
         link(folder / part.file, target / part.file)
-    kept += parts.write(target, (f.filter(~_among(gone[DIGEST])) for f in parts.read(folder, rewritten)))
+    rewritten = parts.read(folder, (part for part in needed if part in altered))
+    kept += parts.write(target, (parts.only(frame, ~among(gone[DIGEST])) for frame in rewritten))
     return _Sifted(kept, gone[DIGEST], touched)
 
 
@@ -91,7 +92,8 @@ def _remove(store: pyoxigraph.Store, folder: Path, sifted: _Sifted, progress: Pr
     """Takes out every triple of the documents that have gone, and returns their subjects' hashes."""
     subjects, done = [], 0
     frames = (
-        frame.filter(_among(sifted.gone)) for frame in parts.read(folder, sifted.touched, DIGEST, "triples")
+        parts.only(frame, among(sifted.gone))
+        for frame in parts.read(folder, sifted.touched, DIGEST, "triples")
     )
     for gone in parts.gathered(frames, parts.SIZE):
         for quad in pyoxigraph.parse(parts.as_text(gone["triples"]), RdfFormat.N_TRIPLES, lenient=True):
@@ -109,9 +111,9 @@ def _restore(store: pyoxigraph.Store, folder: Path, staying: Sequence[Part], sub
     It goes by subject, since Oxigraph holds `1.0` and `1.00` as one triple, which a match of text would miss.
     """
     affected = SUBJECT.hash().is_in(subjects.implode())
-    frames = (parts.triples_of(f).filter(affected).unique() for f in parts.read(folder, staying, "triples"))
+    frames = (parts.only(parts.triples_of(f), affected) for f in parts.read(folder, staying, "triples"))
     for frame in parts.gathered(frames, pl.col("triple").str.len_bytes().sum()):
-        store.bulk_load(parts.as_text(frame["triple"], "\n"), RdfFormat.N_TRIPLES, lenient=True)
+        store.bulk_load(parts.as_text(frame["triple"].unique(), b"\n"), RdfFormat.N_TRIPLES, lenient=True)
 
 
 def _load(store: pyoxigraph.Store, folder: Path, loaded: Sequence[Part], progress: Progress) -> None:
