@@ -10,7 +10,8 @@ _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 def tab_separated(frame: pl.DataFrame) -> memoryview:
     # Few columns need escapes, and to look is several times quicker than to replace.
     texts = [column for column in frame if column.dtype == pl.String]
-    escaped = [text.str.replace_many(_ESCAPES) for text in texts if text.str.contains(r"[\\\t\n\r]").any()]
+    odd = [text for text in texts if text.str.join().str.contains(r"[\\\t\n\r]").any()]
+    escaped = [text.str.replace_many(_ESCAPES) for text in odd]
     flags = [column.cast(pl.Int8) for column in frame if column.dtype == pl.Boolean]
     buffer = io.BytesIO()
     frame.with_columns(*escaped, *flags).write_csv(
