@@ -73,7 +73,7 @@ class MySQL(Session):
         self._collation = "utf8mb4_nopad_bin" if self._mariadb else "utf8mb4_0900_bin"
         self.execute(f"""
             SET sql_mode = '{_MODE}', time_zone = '+00:00', collation_connection = {self._collation},
-                sql_notes = 1, max_error_count = 64, sql_safe_updates = 0, wait_timeout = {s.IDLE_SECONDS},
+                sql_notes = 1, sql_safe_updates = 0, wait_timeout = {s.IDLE_SECONDS},
                 lock_wait_timeout = {s.LOCK_SECONDS}""")
         self._locks: list[str] = []
         self._local_files = True
@@ -179,9 +179,10 @@ class MySQL(Session):
 
     def _heed(self, warnings: int) -> None:
         """LOAD DATA LOCAL cuts, changes or skips what does not fit, and only warns."""
-        for _, code, message in self.execute("SHOW WARNINGS") if warnings else ():
-            if code not in _HARMLESS:
-                raise pymysql.DataError(1265, message)
+        shown = self.execute("SHOW WARNINGS") if warnings else []
+        grave = [message for _, code, message in shown if code not in _HARMLESS]
+        if grave or len(shown) < warnings:
+            raise pymysql.DataError(1265, grave[0] if grave else "it gave warnings that it does not show")
 
     def is_missing_table(self, error: Exception) -> bool:
         return 1146 in error.args
