@@ -22,8 +22,8 @@ def paths_of(root: Path, kind: str) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def built_in(flow: str) -> Path:
-    return _BUILT_IN / "flows" / f"{flow}.yaml"
+def built_in(name: str, kind: str = "flows") -> Path:
+    return _BUILT_IN / kind / f"{name}.yaml"
 
 
 def is_built_in(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """A flow's YAML to its graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from headwater.workspace import yaml
 from headwater.workspace.checks import NAME
 
 FRAGMENT, UNTRANSLATED, INPUT = "fragment", "untranslated", "input"
-_COMMON = ("type", "from", "on-error", "description")
+COMMON = ("type", "from", "on-error", "description")
 _SECTIONS = ("parameters", "stages", "layout")
 
 
@@ -29,36 +29,54 @@ class _Common(Settings, frozen=True, rename={"inputs": "from", "on_error": "on-e
     on_error: OnError | None = None
 
 
-class _Ports(NamedTuple):
+class Ports(NamedTuple):
     """What a name in `from` may stand for: a stage or a fragment, and its lanes."""
 
-    lanes: dict[str, list["_Reference | Lane"]]
+    lanes: dict[str, list["Reference | Lane"]]
 
 
-class _Reference(NamedTuple):
+class Reference(NamedTuple):
     """A lane as it was written, to be found once every stage of its scope is known."""
 
     text: str
-    scope: dict[str, _Ports]
+    scope: dict[str, Ports]
     place: Place
 
 
+class Scope(NamedTuple):
+    """A flow, or one use of a fragment."""
+
+    values: parameters.Values
+    ports: dict[str, Ports]
+    prefix: str = ""
+    on_error: OnError = "reject"
+    # The fragments that it is in.
+    within: tuple[str, ...] = ()
+
+
 def load(name: str, top: yaml.Mapping, root: Path, given: Mapping[str, str]) -> Graph:
-    about = top.convert(_About, *_SECTIONS, "views", "fragments")
+    description = description_of(top, is_fragment=False)
     _refuse_untranslated(top)
     values = parameters.of_flow(top, name, given, root)
-    loader = _Loader(root, top)
-    loader.add_stages(top, values, "", {}, "reject", ())
+    loader = Loader(root, top)
+    loader.add_stages(top, Scope(values, {}))
     graph = Graph(
         name,
-        about.description,
+        description,
         parameters.without_secrets({key: values[key] for key in given}),
         loader.joined(),
-        _views(top, values),
+        views_of(top, values),
         parameters.secrets_in(values),
     )
-    _check(graph)
+    for _, error in faults_in(graph):
+        raise error
     return graph
+
+
+def description_of(top: yaml.Mapping, *, is_fragment: bool) -> str:
+    """Checks the names of the file's sections too."""
+    own = ["outputs"] if is_fragment else ["views", "fragments"]
+    return top.convert(_About, *_SECTIONS, *own).description
 
 
 def _refuse_untranslated(top: yaml.Mapping) -> None:
@@ -79,78 +97,53 @@ def _refuse_untranslated(top: yaml.Mapping) -> None:
         )
 
 
-class _Loader:
+class Loader:
     def __init__(self, root: Path, flow: yaml.Mapping) -> None:
         self._root, self._flow = root, flow
-        self._nodes: dict[str, tuple[Node, list[_Reference]]] = {}
-        self._fragments: dict[str, yaml.Mapping] = {}
+        self.nodes: dict[str, tuple[Node, list[Reference]]] = {}
+        self.fragments: dict[str, yaml.Mapping] = {}
 
-    def add_stages(
-        self,
-        top: yaml.Mapping,
-        values: parameters.Values,
-        prefix: str,
-        scope: dict[str, _Ports],
-        on_error: OnError,
-        within: tuple[str, ...],
-    ) -> None:
-        """A stage with no `from` follows the one above it."""
+    def add_stages(self, top: yaml.Mapping, scope: Scope) -> None:
         if not top.get("stages"):
             raise ConfigError(top.place("stages"), "there are no stages", f"{library.PAGE} has an example.")
-        stages, above = top.child("stages"), next(iter(scope), None)
+        stages = top.child("stages")
         for name, (_, place) in stages.items.items():
-            if not NAME.fullmatch(name) or name in scope:
+            if not NAME.fullmatch(name) or name in scope.ports:
                 raise ConfigError(place, f"'{name}' cannot name a stage", "Use letters, digits and hyphens.")
-            if len(self._nodes) >= limits.STAGES:
+            if len(self.nodes) >= limits.STAGES:
                 raise ConfigError(place, f"there are more than {limits.STAGES:,} stages", "Split the flow.")
-            written = stages.below(name)
-            kind = _kind_of(written)
-            if kind == UNTRANSLATED:
-                _refuse_untranslated(top)
-            written = parameters.filled(written, values, () if kind == FRAGMENT else kinds.kind(kind).SQL)
-            common = written.only("from", "on-error").convert(_Common)
-            named = common.inputs or ([above] if above and kind not in kinds.ORIGINS else [])
-            inputs = [_Reference(text, scope, written.place("from")) for text in named]
-            if kind == FRAGMENT:
-                scope[name] = self._use(
-                    written, f"{prefix}{name}/", inputs, common.on_error or on_error, within
-                )
-            else:
-                stage = written.convert(kinds.kind(kind), *_COMMON)
-                node = Node(prefix + name, kind, stage, (), common.on_error or on_error, written)
-                with node.blamed():
-                    stage.check()
-                self._nodes[node.name] = node, inputs
-                scope[name] = _Ports({lane.name: [lane] for lane in node.outputs})
-            above = name
+            scope.ports[name] = self.add_stage(stages, name, scope)
 
-    def _use(
-        self,
-        use: yaml.Mapping,
-        prefix: str,
-        inputs: list[_Reference],
-        on_error: OnError,
-        within: tuple[str, ...],
-    ) -> _Ports:
-        use.convert(_About, *_COMMON, "use", "with")
+    def add_stage(self, stages: yaml.Mapping, name: str, scope: Scope) -> Ports:
+        written, name = stages.below(name), scope.prefix + name
+        kind = kind_of(written)
+        if kind == UNTRANSLATED:
+            _refuse_untranslated(yaml.Mapping({"stages": (stages, stages.where)}, stages.where, stages.page))
+        written = parameters.filled(written, scope.values, () if kind == FRAGMENT else kinds.kind(kind).SQL)
+        inputs = inputs_of(written, kind, scope)
+        on_error = written.only("on-error").convert(_Common).on_error or scope.on_error
+        if kind == FRAGMENT:
+            ports = {INPUT: Ports({"": [*inputs]})}
+            return self._use(written, Scope({}, ports, f"{name}/", on_error, scope.within))
+        node = Node(name, kind, written.convert(kinds.kind(kind), *COMMON), (), on_error, written)
+        with node.blamed():
+            node.stage.check()
+        return self.add(node, inputs)
+
+    def add(self, node: Node, inputs: list[Reference]) -> Ports:
+        self.nodes[node.name] = node, inputs
+        return Ports({lane.name: [lane] for lane in node.outputs})
+
+    def _use(self, use: yaml.Mapping, scope: Scope) -> Ports:
+        use.convert(_About, *COMMON, "use", "with")
         name = str(use.get("use") or "")
-        if name in within:
+        if name in scope.within:
             raise ConfigError(use.place("use"), f"the fragment '{name}' uses itself", "Break the circle.")
-        top = self._fragments[name] = self._fragments.get(name) or self._fragment(name, use.place("use"))
-        top.convert(_About, *_SECTIONS, "outputs")
-        scope = {INPUT: _Ports({"": [*inputs]})}
-        self.add_stages(top, parameters.of_fragment(top, use), prefix, scope, on_error, (*within, name))
-        if not top.get("outputs"):
-            return scope[next(reversed(scope))]
-        outputs = top.child("outputs").items.items()
-        return _Ports(
-            {
-                lane: [
-                    _Reference(str(text), scope, place) for text in (own if isinstance(own, list) else [own])
-                ]
-                for lane, (own, place) in outputs
-            }
-        )
+        top = self.fragments[name] = self.fragments.get(name) or self._fragment(name, use.place("use"))
+        description_of(top, is_fragment=True)
+        scope = scope._replace(values=parameters.of_fragment(top, use), within=(*scope.within, name))
+        self.add_stages(top, scope)
+        return outputs_of(top, scope)
 
     def _fragment(self, name: str, place: Place) -> yaml.Mapping:
         inline = self._flow.child("fragments") if self._flow.get("fragments") else None
@@ -169,10 +162,8 @@ class _Loader:
     def joined(self) -> dict[str, Node]:
         """In the order written, except that each comes after those that feed it."""
         nodes = {
-            name: node._replace(
-                inputs=tuple(dict.fromkeys(lane for own in inputs for lane in _lanes(own, 0)))
-            )
-            for name, (node, inputs) in self._nodes.items()
+            name: node._replace(inputs=tuple(dict.fromkeys(lane for own in inputs for lane in lanes_of(own))))
+            for name, (node, inputs) in self.nodes.items()
         }
         sorter = TopologicalSorter(
             {name: [lane.stage for lane in node.inputs] for name, node in nodes.items()}
@@ -192,7 +183,7 @@ class _Loader:
         return ordered
 
 
-def _kind_of(written: yaml.Mapping) -> str:
+def kind_of(written: yaml.Mapping) -> str:
     name, known = yaml.setting_name(str(written.get("type") or "")), [*kinds.KINDS, FRAGMENT]
     if name not in (*known, UNTRANSLATED):
         problem = f"there is no type of stage '{name}'" if name else "the stage has no `type`"
@@ -200,21 +191,46 @@ def _kind_of(written: yaml.Mapping) -> str:
     return name
 
 
-def _lanes(reference: _Reference | Lane, depth: int) -> list[Lane]:
-    """From `stage`, `stage.lane`, or the name of a lane that no other has."""
+def inputs_of(written: yaml.Mapping, kind: str, scope: Scope) -> list[Reference]:
+    """Of the next stage to be added. With no `from`, it follows the one above it, and with `[]` none."""
+    named = written.only("from").convert(_Common).inputs
+    if not named and written.get("from") != []:
+        named = () if kind in kinds.ORIGINS else tuple(scope.ports)[-1:]
+    return [Reference(text, scope.ports, written.place("from")) for text in named]
+
+
+def outputs_of(fragment: yaml.Mapping, scope: Scope) -> Ports:
+    if not fragment.get("outputs"):
+        return scope.ports[next(reversed(scope.ports))]
+    return Ports(
+        {
+            lane: [
+                Reference(str(text), scope.ports, place) for text in (own if isinstance(own, list) else [own])
+            ]
+            for lane, (own, place) in fragment.child("outputs").items.items()
+        }
+    )
+
+
+def lanes_of(reference: Reference | Lane, depth: int = 0) -> list[Lane]:
+    """With fragments opened."""
     if isinstance(reference, Lane):
         return [reference]
-    text, scope, place = reference
     if depth > limits.STAGES // 10:
-        raise ConfigError(place, "rows would go round in a circle", "Break it.")
-    known = {
-        str(Lane(stage, name)): own for stage, ports in scope.items() for name, own in ports.lanes.items()
-    }
+        raise ConfigError(reference.place, "rows would go round in a circle", "Break it.")
+    stage, name = named_by(reference)
+    return [lane for own in reference.scope[stage].lanes[name] for lane in lanes_of(own, depth + 1)]
+
+
+def named_by(reference: Reference) -> Lane:
+    """From `stage`, `stage.lane`, or the name of a lane that no other has."""
+    text, scope, place = reference
+    known = {str(lane := Lane(stage, name)): lane for stage, ports in scope.items() for name in ports.lanes}
     fitting = [text] if text in known else [name for name in known if name.partition(".")[2] == text]
     if len(fitting) != 1 and text in scope and len(scope[text].lanes) == 1:
         fitting = [str(Lane(text, *scope[text].lanes))]
     if len(fitting) == 1:
-        return [lane for own in known[fitting[0]] for lane in _lanes(own, depth + 1)]
+        return known[fitting[0]]
     if choices := fitting or [name for name in known if name.partition(".")[0] == text]:
         raise ConfigError(place, f"'{text}' is several lanes", f"Say which in `from`: {', '.join(choices)}.")
     if text in scope:
@@ -222,7 +238,7 @@ def _lanes(reference: _Reference | Lane, depth: int) -> list[Lane]:
     raise ConfigError(place, f"there is no stage or lane '{text}'", suggest(text, known))
 
 
-def _views(top: yaml.Mapping, values: parameters.Values) -> dict[str, View]:
+def views_of(top: yaml.Mapping, values: parameters.Values) -> dict[str, View]:
     views = {}
     for name, (_, place) in top.child("views").items.items() if top.get("views") else ():
         views[name] = view = parameters.filled(top.child("views").below(name), values, ["sql"]).convert(View)
@@ -234,20 +250,24 @@ def _views(top: yaml.Mapping, values: parameters.Values) -> dict[str, View]:
     return views
 
 
-def _check(graph: Graph) -> None:
+def faults_in(graph: Graph) -> Iterator[tuple[str, ConfigError]]:
+    """In how its stages are joined, each with the stage to blame."""
     for node in graph.nodes.values():
         if isinstance(node.stage, Origin) == bool(node.inputs):
             problem = (
                 f"the origin '{node.name}' takes no rows" if node.inputs else f"no rows reach '{node.name}'"
             )
             remedy = "Remove `from`." if node.inputs else f"Start with an origin: {', '.join(kinds.ORIGINS)}."
-            raise ConfigError(node.source.place("from"), problem, remedy)
+            yield node.name, ConfigError(node.source.place("from"), problem, remedy)
         for lane in (lane for lane in node.outputs if not graph.takers[lane]):
             remedy = f"Add a table, a file or a trash with `from: {lane}`."
-            raise ConfigError(node.source.where, f"the rows of '{lane}' go nowhere", remedy)
+            yield node.name, ConfigError(node.source.where, f"the rows of '{lane}' go nowhere", remedy)
         feeders = [origin for origin in graph.origins if node.name in graph.below[origin]]
         if isinstance(node.stage, Destination) and node.stage.manner in ("replace", "mirror") and feeders[1:]:
             problem = f"{' and '.join(feeders)} would each undo what the other wrote to '{node.name}'"
-            raise ConfigError(
-                node.source.place("mode"), problem, "Use upsert, or give each a table of its own."
+            yield (
+                node.name,
+                ConfigError(
+                    node.source.place("mode"), problem, "Use upsert, or give each a table of its own."
+                ),
             )
