@@ -25,12 +25,17 @@ class Destination(Stage, frozen=True, kw_only=True):
     SQL: ClassVar = ("delete-when",)
     # By default upsert where there is a key, or else append.
     mode: Mode | None = None
+    # The fields that identify a row.
     key: tuple[str, ...] = ()
     # Of rows with one key in one commit, the last in this order wins, and then the last to be read.
     order: tuple[str, ...] = ()
+    # A SQL condition for rows that delete their key.
     delete_when: str | None = None
+    # For fields that the table lacks: add them, refuse the rows that have a value there, or ignore them.
     new_columns: Literal["add", "refuse", "ignore"] = "add"
+    # The most rows to send at once.
     batch_size: Annotated[int, Meta(gt=0)] | None = None
+    # Over how many connections to send them.
     writers: Annotated[int, Meta(gt=0, le=64)] = 1
 
     @property
@@ -104,6 +109,7 @@ class Table(Destination, frozen=True):
 
     # By default, the stage's name.
     table: str | None = None
+    # A database, if not the workspace.
     connection: str | None = None
 
     def check(self) -> None:
@@ -117,6 +123,7 @@ class Table(Destination, frozen=True):
 class File(Destination, frozen=True):
     """A Parquet, CSV, GeoJSON or JSON-lines file."""
 
+    # On the server. One that is not absolute is from the workspace.
     path: str
     # By default, as the path ends.
     format: Literal["parquet", "csv", "geojson", "jsonl"] | None = None

@@ -40,7 +40,7 @@ class Asking(AnyFormat, frozen=True, kw_only=True):
     every: Annotated[float, Meta(ge=0)] | None = None
     # What to do with an answer that is the same as the last: by default, take it if polling.
     unchanged: Literal["take", "skip"] | None = None
-    # For how long polled originals are kept.
+    # For how many days polled originals are kept.
     keep_days: Annotated[float, Meta(ge=0, le=36_500)] = 7
 
     def ask(self, intake: Intake) -> Answer:

@@ -12,8 +12,11 @@ from headwater.workspace.folder import WorkspaceFolder
 
 
 class Container(Asking, frozen=True):
+    # Such as registry.example.org/harvester:1.
     image: str | None = None
+    # In place of an image: a program, and then each of its arguments.
     command: tuple[str, ...] = ()
+    # That of what it prints.
     format: str | None = "jsonl"
 
     def check(self) -> None:

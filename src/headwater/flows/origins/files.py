@@ -28,10 +28,13 @@ from headwater.workspace.folder import WorkspaceFolder
 class Files(AnyFormat, frozen=True):
     """Each file is read once, and again if it changes. Of one that only grew, only the new lines are."""
 
+    # A file or a folder on the server. One that is not absolute is from the workspace.
     path: str
-    # For files, and for the members of zips, which need not fit it themselves.
+    # Such as `*.csv`: for files, and for the members of zips, which need not fit it themselves.
     pattern: tuple[str, ...] = ("*",)
+    # Whether the folders within it are read too.
     subfolders: bool = False
+    # Whether to go on looking for new files.
     watch: bool = False
     # When watching: seconds between looks, and for which a file must have been left alone.
     every: Annotated[float, Meta(gt=0)] = 2

@@ -45,6 +45,7 @@ def _is_http(text: str) -> bool:
 
 
 class Paging(Settings, frozen=True):
+    # How the next page is asked for.
     type: Literal["page", "offset", "cursor", "link"]
     # The query parameter that says which page; by default, the type's own name.
     parameter: str | None = None
@@ -55,16 +56,23 @@ class Paging(Settings, frozen=True):
 
 
 class Http(Asking, frozen=True):
+    # The address to ask, such as https://api.example.org/stations.
     url: str
     # Posted if given.
     body: str | None = None
+    # Sent with each request. A secret belongs in `auth`.
     headers: dict[str, str] = msgspec.field(default_factory=dict)
+    # How to prove who is asking. Secrets are named as environment variables, and never written here.
     auth: Auth | list[Auth] = msgspec.field(default_factory=list)
     # Whether to ask without any `auth` whose variables are not set.
     auth_optional: bool = False
+    # For an answer that comes in pages.
     paging: Paging | None = None
+    # Seconds to wait for the server.
     timeout: Seconds = _USUAL.timeout
+    # How many more times to try a request that fails.
     retries: Annotated[int, Meta(ge=0, le=20)] = _USUAL.retries
+    # The wait before the first retry.
     retry_backoff_seconds: Annotated[float, Meta(ge=0)] = _USUAL.retry_backoff_seconds
 
     def check(self) -> None:

@@ -41,14 +41,19 @@ class Origin(Stage, frozen=True, kw_only=True):
 class AnyFormat(Origin, frozen=True, kw_only=True):
     """Settings for what would otherwise be detected."""
 
+    # Such as csv, json or jsonl, if it is not to be detected.
     format: str | None = None
+    # Such as windows-1252, if it is not to be detected.
     encoding: str | None = None
+    # Between a line's cells, if it is not to be detected.
     separator: str | None = None
+    # Of a workbook.
     sheet: str | None = None
     # The layer, or the path to a JSON document's records. With `.`, the document is one record.
     records: str | None = None
+    # Of geometry whose file does not say, such as EPSG:27700.
     crs: str | None = None
-    # Without one, the columns are column1, column2 and so on.
+    # Whether a line names the columns. Without one, they are column1, column2 and so on.
     header: bool = True
 
     def check(self) -> None:

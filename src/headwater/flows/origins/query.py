@@ -25,12 +25,15 @@ from headwater.store.rows import RowTable
 class Sql(Asking, frozen=True):
     """A query of a connection, or else of the workspace."""
 
+    # One SELECT.
     query: str
+    # A database, if not the workspace.
     connection: str | None = None
     # Bound to `:name` in the query.
     values: dict[str, str] = msgspec.field(default_factory=dict)
     # A column that only rises. `:after` is then its highest value so far, or `start`.
     cursor: str | None = None
+    # What `:after` is at first.
     start: str = "0"
 
     def check(self) -> None:
@@ -62,6 +65,7 @@ class Sql(Asking, frozen=True):
 class Dataset(Asking, frozen=True):
     """A built dataset's entities, or the rows of a table in the workspace."""
 
+    # A built dataset, or a table in the workspace.
     dataset: str
 
     def ask(self, intake: Intake) -> Answer:

@@ -38,6 +38,7 @@ class Supplies(Origin, frozen=True):
 
     # A folder, whose subfolders are read too, or one file or zip.
     path: str
+    # The layouts to accept.
     versions: tuple[str, ...] = ("2.0", "2.1")
 
     def permit(self, folder: WorkspaceFolder) -> None:

@@ -14,6 +14,7 @@ class Compute(Stage, frozen=True):
     """Sets fields in turn, so that one may use another. A row on which a formula fails is rejected."""
 
     SQL: ClassVar = ("fields",)
+    # Each is a SQL expression, such as `price * 1.2`, and may use those above it.
     fields: dict[str, str]
 
     def check(self) -> None:

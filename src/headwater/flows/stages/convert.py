@@ -18,6 +18,7 @@ from headwater.workspace.profile import BASE, load_profile
 
 
 class Formatted(Settings, frozen=True):
+    # Such as text, integer, decimal(9,2), date or geometry.
     type: str
     # As strftime has it, such as %d.%m.%y %H:%M.
     format: str | None = None
@@ -26,15 +27,21 @@ class Formatted(Settings, frozen=True):
 class Convert(Stage, frozen=True):
     """Gives fields types. A row with a value that is not of its type is rejected, and a blank is null."""
 
-    # A field takes the first entry that names it, or whose pattern fits it.
+    # A field takes the first entry that names it, or whose pattern fits it, as `*_date` may.
     fields: dict[str, str | Formatted]
+    # Fields that may not be blank.
     required: tuple[str, ...] = ()
-    # For a stage that serves rows of several kinds.
+    # Pass over fields that the rows lack, as a stage that serves rows of several kinds must.
     where_present: bool = False
+    # For dates that can be read two ways, where their file does not settle it.
     date_order: DateOrder | None = None
+    # For numbers that can be read two ways, where their file does not settle it.
     decimal_mark: DecimalMark | None = None
+    # Words that mean no value, such as n/a.
     null_words: tuple[str, ...] = ()
+    # That of geometry, such as EPSG:27700. It ends in WGS84.
     crs: str | None = None
+    # A country's habits, as a dataset has them.
     profile: str = BASE
 
     def check(self) -> None:

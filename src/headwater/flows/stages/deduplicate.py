@@ -14,7 +14,7 @@ from headwater.read.lines import as_text
 class Deduplicate(Stage, frozen=True):
     """Trashes a row whose key has been seen before. The runner makes `work.prepared` a `Seen`."""
 
-    # By default, all the fields.
+    # The fields that make rows the same. By default, all.
     key: tuple[str, ...] = ()
     # Whether keys are remembered from one commit to the next, and across restarts.
     remember: bool = True

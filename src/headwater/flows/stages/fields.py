@@ -32,11 +32,13 @@ def compiled(pattern: str, setting: str) -> re.Pattern[str]:
 class Keep(Stage, frozen=True):
     """Keeps these fields, in this order."""
 
+    # In the order wanted. A `*` stands for any characters.
     fields: tuple[str, ...]
     # Paths such as `user.name`. Of an object that one of them leads into, only they are kept.
     members: tuple[str, ...] = ()
     # What to put for null in text.
     fill: str | None = None
+    # For a field that the rows lack: add it as null with an issue, skip it, or reject the rows.
     missing: Missing = "add"
     # For a row that has a value in a field that is not named.
     others: Literal["remove", "reject"] = "remove"
@@ -66,7 +68,9 @@ class Keep(Stage, frozen=True):
 class Remove(Stage, frozen=True):
     """Removes these fields, and these members of objects, where the rows have them."""
 
+    # A `*` stands for any characters.
     fields: tuple[str, ...] = ()
+    # Paths into objects, such as `user.email`.
     members: tuple[str, ...] = ()
 
     def check(self) -> None:
@@ -84,9 +88,11 @@ class Remove(Stage, frozen=True):
 class Rename(Stage, frozen=True):
     """Gives fields new names."""
 
+    # Each field, and its new name.
     fields: dict[str, str] = msgspec.field(default_factory=dict)
     # Regular expressions for whole names, each with the new name, in which \1 is the first group.
     patterns: dict[str, str] = msgspec.field(default_factory=dict)
+    # For a field that the rows lack: add it as null with an issue, skip it, or reject the rows.
     missing: Missing = "add"
     # For a new name that a field already has.
     taken: Literal["replace", "skip", "reject"] = "replace"
@@ -142,6 +148,7 @@ class Rename(Stage, frozen=True):
 class Name(Stage, frozen=True):
     """Names the columns of a headerless file, in order. A row with more or fewer cells is rejected."""
 
+    # One for each cell, in order.
     fields: tuple[str, ...] = ()
     # In place of `fields`: the number that names the first cell, of however many.
     number_from: int | None = None

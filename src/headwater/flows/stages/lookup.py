@@ -26,10 +26,15 @@ class Lookup(Stage, frozen=True):
     match: dict[str, str]
     # The columns to add, by default all the others.
     fields: tuple[str, ...] = ()
+    # The table to look in.
     table: str | None = None
+    # In place of a table, a SELECT.
     query: str | None = None
+    # A database, if not the workspace.
     connection: str | None = None
+    # In place of a table, a file's path.
     file: str | None = None
+    # For a row that has no match.
     missing: Literal["keep", "reject", "trash"] = "keep"
     # Seconds after which the table is read again.
     refresh: Annotated[float, Meta(gt=0)] = 300

@@ -23,16 +23,21 @@ from headwater.workspace.folder import WorkspaceFolder
 class Mask(Stage, frozen=True):
     """Replaces values with ***, with an x for each character, or with a keyed hash that can be joined on."""
 
+    # A `*` stands for any characters.
     fields: tuple[str, ...]
+    # Fixed text, an x for each character, a keyed hash, a template, or all but a pattern's groups.
     method: Literal["fixed", "characters", "hash", "template", "pattern"] = "fixed"
     # What a fixed mask is; or a template, whose each # shows the character at that place.
     text: str = MASK
-    # A regular expression for the whole value, and the groups of it that are left to be seen.
+    # A regular expression for the whole value.
     pattern: str | None = None
+    # The numbers of the pattern's groups that are left to be seen.
     show_groups: tuple[int, ...] = ()
+    # For a value that the pattern does not fit.
     unmatched: Literal["mask", "keep"] = "mask"
     # How many of the last characters to show, of a value that has more.
     show_last: Annotated[int, Meta(ge=0)] = 0
+    # The environment variable that holds the hash's secret.
     key_env: str | None = None
 
     def check(self) -> None:

@@ -25,6 +25,7 @@ _members = msgspec.json.Decoder(dict[str, Raw]).decode
 class ParseJson(Stage, frozen=True):
     """Takes text for JSON, so that it can be flattened or exploded. A row whose text is not is rejected."""
 
+    # Those whose text is JSON.
     fields: tuple[str, ...]
     # Whether strings, numbers and flags become plain values, as those of a JSON file do.
     unwrap: bool = False
@@ -43,10 +44,13 @@ class ParseJson(Stage, frozen=True):
 class Flatten(Stage, frozen=True):
     """Makes a field of each member of an object, as `position_lat`."""
 
+    # Those that hold objects. A `*` stands for any characters.
     fields: tuple[str, ...] = ("*",)
+    # Between a field's name and its member's.
     separator: str = "_"
+    # How many levels to open.
     depth: Annotated[int, Meta(ge=1, le=_DEEPEST)] = _DEEPEST
-    # Without it, members keep their own names.
+    # Whether new names start with the field's. Without it, members keep their own names.
     prefix: bool = True
     # Whether elements become fields too, as `tags_0`.
     arrays: bool = False
@@ -102,8 +106,9 @@ class Explode(Stage, frozen=True):
     in_place: bool = False
     # Whether an object is taken for an array of its members' values.
     objects: bool = False
-    # For a row whose array is empty, and for one that has none. One that is kept has a null.
+    # For a row whose array is empty. One that is kept has a null.
     empty: Literal["keep", "trash"] = "keep"
+    # For a row that has no array.
     missing: Literal["keep", "trash", "reject"] = "keep"
 
     def check(self) -> None:

@@ -25,7 +25,9 @@ _ROW = "@row"
 class Python(Stage, frozen=True):
     """Calls `function(frame, **options)`, which returns a frame that still has the column `@row`."""
 
+    # Its name among the entry points `headwater.stages`.
     function: str
+    # Given to it as text.
     options: dict[str, Any] = msgspec.field(default_factory=dict)
 
     def prepare(self, surroundings: Surroundings) -> Callable[..., Any]:

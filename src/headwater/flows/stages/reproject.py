@@ -19,11 +19,15 @@ from headwater.values import crs, geometry
 class Reproject(Stage, frozen=True):
     """With `x` and `y`, it makes `field` a point. A row that cannot be placed is rejected."""
 
+    # The geometry to move, or the point to make.
     field: str = "geometry"
+    # To make a point: the field of its easting or longitude.
     x: str | None = None
+    # To make a point: the field of its northing or latitude.
     y: str | None = None
     # That of the input, unless the field is already geometry, which knows its own.
     crs: str = crs.WGS84
+    # The CRS to move it to.
     to: str = "EPSG:4326"
 
     def check(self) -> None:

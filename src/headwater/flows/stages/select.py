@@ -15,8 +15,9 @@ class Select(Stage, frozen=True):
     """Sends a row down every lane whose condition holds, or else down the default."""
 
     SQL: ClassVar = ("lanes",)
+    # A row goes down each lane whose SQL condition holds, such as `lower(city) = 'lund'`.
     lanes: dict[str, str]
-    # With none, a row that matches no lane is rejected.
+    # The lane for a row that matches no other. With none, it is rejected.
     default: str | None = None
 
     def check(self) -> None:

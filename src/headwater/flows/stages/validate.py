@@ -22,7 +22,7 @@ class Validate(Stage, frozen=True):
     SQL: ClassVar = ("conditions",)
     # The path of a JSON Schema in the workspace, or the JSON itself.
     schema: str | None = None
-    # Each must be true.
+    # SQL conditions, each of which must be true.
     conditions: tuple[str, ...] = ()
 
     def check(self) -> None:
