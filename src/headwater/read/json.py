@@ -184,8 +184,8 @@ def chunks(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
 
 def as_written(cells: Iterable[Raw | bytes]) -> pl.Series:
     # No JSON holds a zero byte.
-    joined = pl.Series([b"\x00".join(cells)]).cast(pl.String)
-    return joined.filter(joined != "").str.split("\x00").explode(empty_as_null=False)
+    joined = b"\x00".join(cells).decode()
+    return pl.Series([joined]).str.split("\x00").item() if joined else pl.Series(dtype=pl.String)
 
 
 def unquoted(written: pl.Series) -> pl.Series:

@@ -60,14 +60,22 @@ def _blocks(pieces: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
 
 
 def whole(path: Path, reading: Reading) -> bytes:
-    pieces = _pieces(path, _encoding(path, reading), path.stat().st_size)
-    return _mended(b"".join(pieces).removeprefix(codecs.BOM_UTF8), reading)
+    # ASCII is the same in every encoding but UTF-16.
+    if (data := path.read_bytes()).isascii() and b"\0" not in data[:4]:
+        return data
+    encoding = _encoding(path, reading)
+    data = data if _is_utf8(encoding) else data.decode(encoding, "replace").encode()
+    return _mended(data.removeprefix(codecs.BOM_UTF8), reading)
+
+
+def _is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name.startswith("utf-8")
 
 
 def _pieces(path: Path, encoding: str, size: int) -> Iterator[bytes]:
     with path.open("rb") as file:
         pieces = iter(partial(file.read, max(size, len(codecs.BOM_UTF8))), b"")
-        if codecs.lookup(encoding).name.startswith("utf-8"):
+        if _is_utf8(encoding):
             yield from pieces
         else:
             yield from map(str.encode, codecs.iterdecode(pieces, encoding, "replace"))

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -17,13 +18,18 @@ if TYPE_CHECKING:
 _ROW_GROUP = 16_384
 
 
+@lru_cache(1000)
+def _path_of(url: str) -> Path:
+    path = unquote(urlsplit(url).path)
+    return Path(path.lstrip("/") if os.name == "nt" else path)
+
+
 class Folder(NamedTuple):
     url: str
 
     @property
     def path(self) -> Path:
-        path = unquote(urlsplit(self.url).path)
-        return Path(path.lstrip("/") if os.name == "nt" else path)
+        return _path_of(self.url)
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder((self.path / name).as_uri())
@@ -55,6 +61,14 @@ class Folder(NamedTuple):
         import polars as pl
 
         return pl.scan_parquet([self.path / name for name in names], glob=False, hive_partitioning=False)
+
+    def stamp(self, name: str) -> tuple[int, int] | None:
+        """Changes if the file does. None if there is none."""
+        try:
+            status = (self.path / name).stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_mtime_ns
 
     def sync(self, name: str) -> None:
         """Makes sure that a file that a library wrote is on the disk."""

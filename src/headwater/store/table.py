@@ -25,11 +25,38 @@ _NO_HOOKS = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_lo
 _SETTINGS: dict[str, str | None] = {"delta.deletedFileRetentionDuration": "interval 1 minutes"}
 
 
+class _Known(NamedTuple):
+    """The version that this process last read or wrote. Reading the log takes as long as a whole poll."""
+
+    version: int
+    stamp: object
+    files: frozenset[str]
+    table: DeltaTable | None = None
+
+
+_KNOWN: dict[str, _Known] = {}
+_MOST_KNOWN = 500
+
+
+def _remember(url: str, known: _Known) -> None:
+    if len(_KNOWN) >= _MOST_KNOWN:
+        _KNOWN.clear()
+    _KNOWN[url] = known
+
+
+def _commit_file(version: int) -> str:
+    return f"{version:020}.json"
+
+
 class Table(NamedTuple):
     folder: Folder
 
     def files(self, version: int) -> list[str]:
-        return sorted(_files(DeltaTable(self.folder.url, version=version)))
+        stamp, known = self._stamp(version), _KNOWN.get(self.folder.url)
+        if not (stamp and known and (known.version, known.stamp) == (version, stamp)):
+            known = _Known(version, stamp, frozenset(_files(DeltaTable(self.folder.url, version=version))))
+            _remember(self.folder.url, known)
+        return sorted(known.files)
 
     def replace(self, names: Collection[str], columns: Columns) -> int:
         """Makes these files the whole table, and returns that version.
@@ -43,9 +70,8 @@ class Table(NamedTuple):
         def added(wanted: Collection[str]) -> list[AddAction]:
             return [AddAction(name, self.folder.size(name), {}, now, True, "{}") for name in sorted(wanted)]
 
-        log = self.folder / _LOG
-        table = DeltaTable(self.folder.url) if any(n.endswith(".json") for n in log.names()) else None
-        current, version = (_files(table), table.version() + 1) if table else (set(), 0)
+        table = self._latest()
+        current, version = (set(self.files(table.version())), table.version() + 1) if table else (set(), 0)
         removed = sorted(current.difference(names))
         actions: list[AddAction | RemoveAction] = [*added(set(names) - current)]
         actions += [RemoveAction(name, True, now) for name in removed]
@@ -58,22 +84,45 @@ class Table(NamedTuple):
                 configuration=_SETTINGS,
                 post_commithook_properties=_NO_HOOKS,
             )
+            table = None
         elif actions:
             table.create_write_transaction(actions, "append", schema, post_commithook_properties=_NO_HOOKS)
         else:
             return version - 1
-        log.sync(f"{version:020}.json")
+        (self.folder / _LOG).sync(_commit_file(version))
         self.folder.touch(removed)
+        # An open table remembers every commit, so it is opened afresh after each checkpoint.
+        _remember(
+            self.folder.url,
+            _Known(
+                version, self._stamp(version), frozenset(names), table if version % CHECKPOINT_EVERY else None
+            ),
+        )
         return version
+
+    def _latest(self) -> DeltaTable | None:
+        if (
+            (known := _KNOWN.get(self.folder.url))
+            and known.table
+            and known.stamp == self._stamp(known.version)
+        ):
+            known.table.update_incremental()
+            return known.table
+        made = any(name.endswith(".json") for name in (self.folder / _LOG).names())
+        return DeltaTable(self.folder.url) if made else None
+
+    def _stamp(self, version: int) -> object:
+        """Tells a version from its namesake in a table that has been deleted and made again."""
+        return (self.folder / _LOG).stamp(_commit_file(version))
 
     def vacuum(self, recorded: int) -> None:
         """Deletes the files, and the old part of the log, that no reader can still want."""
-        table, log = DeltaTable(self.folder.url, version=recorded), self.folder / _LOG
-        self.folder.delete(self.folder.older_than(GRACE_SECONDS) - _files(table) - {_LOG})
+        log = self.folder / _LOG
+        self.folder.delete(self.folder.older_than(GRACE_SECONDS) - {*self.files(recorded), _LOG})
         versions = {name: int(name[:20]) for name in log.names() if name[:20].isdecimal()}
         checkpoints = [version for name, version in versions.items() if ".checkpoint." in name]
         if recorded - max(checkpoints, default=0) >= CHECKPOINT_EVERY:
-            table.create_checkpoint()
+            DeltaTable(self.folder.url, version=recorded).create_checkpoint()
         oldest = max((version for version in checkpoints if version <= recorded - _VERSIONS_KEPT), default=0)
         log.delete(name for name, version in versions.items() if version < oldest)
 

@@ -91,7 +91,7 @@ class Mapping:
             value = _WORDS.get(value.lower(), value)
         elif isinstance(value, str) and choices:
             value = setting_name(value)
-        elif isinstance(value, str) and kind == tuple[str, ...] and "," not in value:
+        elif isinstance(value, str) and tuple[str, ...] in kinds and "," not in value:
             value = [value]
         try:
             return msgspec.convert(plain(value), kind, strict=False)
