@@ -3,10 +3,13 @@
 import json
 
 import pytest
+from fastapi import APIRouter
 from playwright.sync_api import expect
 
 from headwater.server import assets
 from headwater.server.charts import plot
+from headwater.server.subject import Subject, allow
+from headwater.server.visit import Visiting
 from tests.serving import PASSWORD, check_page
 
 
@@ -90,6 +93,46 @@ def test_by_keyboard_and_without_javascript(served, browse):
     expect(page).to_have_url("/users?from=link")
     press(page, "Sign out")
     expect(page.get_by_role("status")).to_have_text("You have signed out.")
+
+
+SAMPLER = """
+{% extends "base.html" %}{% block title %}Sampler{% endblock %}{% block content %}
+{{ ui.header("Sampler", "Every macro.", [("Home", "/")]) }}
+{{ ui.tabs([("Rows", "/sampler", 1200), ("Map", "/map")]) }}
+<div class="stats">
+{% for tone in ("", "good", "warn", "bad") %}{{ ui.stat("Rows", 1200, "/", tone) }}{% endfor %}
+</div>
+{% set days = [("Mon", 3), ("Tue", 17), ("Wed", 11)] %}
+<div class="columns">
+{% for kind in ("bars", "line") %}
+{% call ui.card() %}{{ ui.chart(kind, days, kind) }}{% endcall %}
+{% endfor %}
+</div>
+{{ ui.search("Search the rows") }}
+{{ ui.table("Rows", ["Name", "Count"], [("<i>Oak</i>", 12345), (ui.badge("Late"), none)], ["Count"]) }}
+{{ ui.pagination(2, 10, 55) }}
+{{ ui.facts([("Loaded", ui.time("2020-02-01T10:00:00+00:00")), ("Absent", none)]) }}
+{% for tone in ("good", "info", "warn", "bad") %}{{ ui.notice("A notice.", tone) }}{% endfor %}
+{{ ui.island("absent-map") }}
+{% endblock %}
+"""
+
+
+@pytest.mark.parametrize("width", [1280, 320])
+def test_the_macros(serve, browse, width):
+    router = APIRouter()
+
+    @router.get("/sampler")
+    @allow("public")
+    def sampler(visit: Visiting):
+        return visit.page(visit.request.app.state.pages._templates.from_string(SAMPLER))
+
+    page = browse(serve(subjects=[Subject(pages=[router])]), width=width)
+    page.goto("/sampler?q=oak&page=2")
+    check_page(page)
+    for text in ("<i>Oak</i>", "12,345", "11 to 20 of 55", "1 Feb 2020", "The absent map is not installed"):
+        expect(page.get_by_text(text)).to_be_visible()
+    expect(page.get_by_role("link", name="Next")).to_have_attribute("href", "/sampler?q=oak&page=3")
 
 
 def test_an_island_is_found_by_its_name_with_the_styles_that_it_imports(tmp_path, monkeypatch):

@@ -48,7 +48,7 @@ def list_users(root: Path, form: str) -> None:
 @argument("name")
 @pass_obj
 def password(root: Path, name: str) -> None:
-    """Set a user's password, which is asked for or read from standard input."""
+    """Set a user's password. It is asked for, or read from standard input."""
     headwater.Workspace(root).set_password(name, _password())
     say(f"{name} has the new password, and is signed out everywhere.", "green")
 

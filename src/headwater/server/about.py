@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.routing import iter_route_contexts
@@ -10,7 +10,6 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
 from headwater.access.public import marked
-from headwater.model.errors import HeadwaterError
 from headwater.server.subject import allow
 from headwater.server.visit import Visiting
 
@@ -32,10 +31,7 @@ class Refusal(BaseModel):
 @router.get("/health", summary="Whether the server and its catalogue answer")
 @allow("public")
 def health(visit: Visiting) -> Health:
-    try:
-        marked(visit.store.catalogue)
-    except HeadwaterError:
-        raise HTTPException(503, "The catalogue cannot be reached.") from None
+    marked(visit.store.catalogue)
     return Health()
 
 

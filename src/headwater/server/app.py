@@ -33,7 +33,18 @@ from fastapi import FastAPI
 from fastapi.concurrency import contextmanager_in_threadpool
 from fastapi.responses import HTMLResponse
 
-from headwater.server import about, accounts, assets, devices, managing, reading, refusals, running, uploads
+from headwater.server import (
+    about,
+    accounts,
+    assets,
+    devices,
+    flows,
+    managing,
+    reading,
+    refusals,
+    running,
+    uploads,
+)
 from headwater.server.gate import Gate
 from headwater.server.pages import Pages
 from headwater.server.routes import Routes
@@ -41,7 +52,7 @@ from headwater.server.state import Server
 from headwater.server.subject import Subject
 
 SUBJECTS: tuple[Subject, ...] = tuple(
-    package.subject for package in (reading, uploads, devices, running, managing, accounts)
+    package.subject for package in (reading, uploads, devices, flows, running, managing, accounts)
 )
 
 
@@ -57,7 +68,7 @@ def make_app(server: Server, subjects: Sequence[Subject] = SUBJECTS) -> FastAPI:
         exception_handlers=dict.fromkeys(refusals.EXPECTED, refusals.handle),
     )
     refused = {"model": about.Refusal, "description": "Refused, with the reason."}
-    for router in (about.router, assets.router, *(router for s in subjects for router in s.api)):
+    for router in (assets.router, *(router for s in subjects for router in s.api), about.router):
         app.include_router(router, responses={"4XX": refused})
     for router in (router for subject in subjects for router in subject.pages):
         app.include_router(
@@ -73,6 +84,7 @@ def make_app(server: Server, subjects: Sequence[Subject] = SUBJECTS) -> FastAPI:
 @asynccontextmanager
 async def services(server: Server, subjects: Sequence[Subject]) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
+        stack.enter_context(server.store.catalogue.kept_open())
         for start in (start for subject in subjects for start in subject.services):
             service = start(server)
             if not isinstance(service, AbstractAsyncContextManager):

@@ -53,6 +53,10 @@ def status_of(error: Exception) -> int:
 
 
 def refusal(visit: Visit, error: Exception) -> Response:
+    if type(error) is HeadwaterError and str(error).startswith("The catalogue "):
+        # It is no fault of the caller's, and the message says where the catalogue is.
+        _log.error("%s", error)
+        error = HTTPException(503, "The catalogue cannot be reached. Try again in a moment.")
     status, body = status_of(error), _explained(visit, error)
     message = str(body["detail"])
     if visit.route and visit.route.access.refuse:

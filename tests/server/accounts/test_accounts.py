@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from tests import servers
 from tests.serving import PASSWORD, csrf_of
 
 NEW = {"password": "a second password", "again": "a second password"}
@@ -131,3 +132,19 @@ def test_the_home_page_names_only_what_is_public(site, served):
     assert admin.put("/api/public/table/places").status_code == 404
     admin.delete("/api/public/dataset/places")
     assert [thing["public"] for thing in admin.get("/api/public").json()] == [False, False]
+
+
+def test_on_postgresql(site, serve, postgresql, monkeypatch):
+    monkeypatch.setenv("SECRET", servers.PASSWORD)
+    url = postgresql.database().url.replace(servers.PASSWORD, "${SECRET}")
+    site.write("headwater.toml", f'catalogue = "{url}"')
+    served = serve()
+    admin = served.session("admin")
+    assert admin.put("/api/public/graph/graph").json()["public"]
+    token = admin.post("/api/tokens", json={"days": 1}).json()
+    holder = served.client(headers={"Authorization": f"Bearer {token['token']}"})
+    assert holder.get("/api/tokens").json()[0]["id"] == token["id"]
+    assert served.client(auth=("a\0", "b")).get("/").status_code == 401
+    with postgresql.stopped():
+        assert served.client().get("/health").status_code == holder.get("/api/me").status_code == 503
+    assert served.client().get("/health").status_code == 200

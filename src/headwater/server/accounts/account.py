@@ -42,7 +42,7 @@ def replace_own_password(visit: Visit, current: str, password: str) -> None:
     except TooManyAttemptsError:
         raise
     except SignInError:
-        raise FieldError("current", "That is not your present password.") from None
+        raise FieldError("current", "That is not your current password.") from None
     visit.workspace.set_password(visit.caller.name, password)
 
 

@@ -76,7 +76,7 @@ def test_connection(visit: Visiting, name: str) -> Response:
         visit.workspace.test_connection(name)
     except HeadwaterError as error:
         return visit.redirect("/connections", str(error), "bad")
-    return visit.redirect("/connections", f"{name} works: the server signed in and listed its tables.")
+    return visit.redirect("/connections", f"{name} works: the server reached it and listed its tables.")
 
 
 @router.post("/connections/{name}/remove")

@@ -1,0 +1,9 @@
+import pytest
+
+from headwater.server import accounts
+
+
+@pytest.fixture
+def served(serve):
+    """Without the other subjects, whose services take time to start."""
+    return serve(subjects=[accounts.subject])
