@@ -31,7 +31,7 @@ STAGES = {
     "validate": "stages.validate:Validate",
     "python": "stages.python:Python",
 }
-DESTINATIONS = {"table": "destinations:Table", "file": "destinations:File"}
+DESTINATIONS = {"table": "destinations:Table", "file": "destinations:File", "ontology": "ontology:Ontology"}
 KINDS = ORIGINS | STAGES | DESTINATIONS
 
 

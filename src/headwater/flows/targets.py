@@ -7,16 +7,19 @@ from threading import Event
 from typing import TYPE_CHECKING, TypeVar
 
 from headwater.flows.destinations import Destination, File, Table
+from headwater.flows.ontology import Ontology
 from headwater.flows.rows import Rows, field_names, from_typed
-from headwater.model.errors import HeadwaterError
+from headwater.model.errors import HeadwaterError, UsageError
 from headwater.publish.keys import Keys
 from headwater.publish.tables import WorkspaceTables
 from headwater.publish.target import Marks, Target, UnavailableError
+from headwater.store.inbox import ontology_names
 from headwater.store.runs import Runs
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
 
 if TYPE_CHECKING:
+    from headwater.flows.ontology_targets import OntologyTarget
     from headwater.publish.database import Database
 
 T = TypeVar("T")
@@ -70,13 +73,27 @@ class Targets:
     def locate(self, name: str, destination: Destination) -> tuple[str, str]:
         """The target's identity, and the table in it."""
         if isinstance(destination, Table):
-            return self.identity(destination.connection), destination.table or name.rpartition("/")[2]
+            table = destination.table or name.rpartition("/")[2]
+            if not destination.connection and table in ontology_names(self._store):
+                raise UsageError(f"'{table}' is an ontology, so give the stage '{name}' the type ontology.")
+            return self.identity(destination.connection), table
+        if isinstance(destination, Ontology):
+            target = self.ontology(destination)
+            self._open.setdefault(target.identity, target)
+            return target.identity, destination.ontology
         assert isinstance(destination, File)
         from headwater.publish.files import open_file_target
 
         path = (self._folder.root / destination.path).resolve()
         self._open.setdefault(path.as_uri(), open_file_target(path, destination.format))
         return path.as_uri(), path.stem
+
+    def ontology(self, destination: Ontology) -> "OntologyTarget":
+        from headwater.flows.ontology_targets import LocalOntology, RemoteOntology
+
+        if destination.url:
+            return RemoteOntology(destination, self._store, self, self._stop, self._folder.policy)
+        return LocalOntology(destination, self._store)
 
     def patiently(self, identity: str, work: Callable[[], T]) -> T:
         """Tries again for as long as the target is away."""

@@ -40,12 +40,14 @@ class Layout(Settings, frozen=True):
 def _column(values: Sequence[Any], kind: ColumnType) -> pl.Series:
     if kind.base in ("json", "geometry"):
         encode = msgspec.json.Encoder().encode
-        texts = pl.Series([None if value is None else encode(value).decode() for value in values], dtype=str)
+        texts = pl.Series(
+            [None if value is None else encode(value).decode() for value in values], dtype=pl.String
+        )
         return texts if kind.base == "json" else _shapes(texts)
     if kind.base == "date":
-        return pl.Series(values, dtype=str).str.to_date("%Y-%m-%d", strict=False)
+        return pl.Series(values, dtype=pl.String).str.to_date("%Y-%m-%d", strict=False)
     if kind.base == "timestamp":
-        texts = pl.Series(values, dtype=str).str.to_uppercase()
+        texts = pl.Series(values, dtype=pl.String).str.to_uppercase()
         return texts.str.to_datetime("%+", time_unit="us", strict=False).dt.replace_time_zone(None)
     # Not strict, since JSON's 2.0 is an integer and its 2 a number.
     return pl.Series(values, dtype=dtype_of(kind), strict=False)
@@ -57,4 +59,4 @@ def _shapes(geojson: pl.Series) -> pl.Series:
 
     shapes = shapely.force_2d(shapely.from_geojson(geojson.to_numpy(), on_invalid="ignore"))
     shapes[shapely.is_empty(shapes)] = None
-    return pl.Series(shapely.to_wkt(shapes, rounding_precision=-1).tolist(), dtype=str)
+    return pl.Series(shapely.to_wkt(shapes, rounding_precision=-1).tolist(), dtype=pl.String)

@@ -83,6 +83,11 @@ class OntologyTable(RowTable):
         """The rows that wait, as the files would hold them."""
         return as_held(self.with_members(traces_of(self.waiting)), self.columns)
 
+    def latest(self, count: int) -> pl.DataFrame:
+        """The last rows, newest first."""
+        stored = self.scan(self.files()[-count:]).select(list(TRACE)).tail(count).collect()
+        return self.with_members(pl.concat([stored, traces_of(self.waiting[-count:])]).tail(count).reverse())
+
     def with_members(self, traces: pl.DataFrame) -> pl.DataFrame:
         documents = msgspec.json.decode(f"[{traces[DOCUMENT].str.join(',').item()}]")
         return self.layout.typed(documents).hstack(traces[list(TRACE)])

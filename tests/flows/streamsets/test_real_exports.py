@@ -83,7 +83,7 @@ def test_tweets_are_trimmed_flattened_and_renamed(site, real, exports):
     ("name", "named"),
     [
         ("aws_reports_jdbc", ["AmazonS3_01", "GroovyEvaluator_01", "JDBCQuery_01", "JDBCProducer_01"]),
-        ("onesait_log_processor", ["OnesaitPlatformDestination_01", "OnesaitPlatformDestination_02"]),
+        ("onesait_log_processor", ["Directory_01", "FieldMapper_01"]),
         ("edge_fragments", ["DevRandomRecordSource_01", "JavaScriptEvaluator_01"]),
     ],
 )

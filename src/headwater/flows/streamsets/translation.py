@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from headwater.flows import kinds
 from headwater.flows.stage import SettingError
-from headwater.flows.streamsets import converter, fields, files, http, java, jdbc, routing, values
+from headwater.flows.streamsets import converter, fields, files, http, java, jdbc, onesait, routing, values
 from headwater.flows.streamsets.context import PARAMETER
 from headwater.flows.streamsets.draft import Draft, Step
 from headwater.flows.streamsets.export import Stage, UntranslatableError
@@ -40,6 +40,7 @@ TRANSLATORS: dict[str, Callable[[Draft], None]] = {
     "JdbcLookupDProcessor": jdbc.lookup,
     "JdbcDTarget": jdbc.producer,
     "LocalFileSystemDTarget": files.local_files,
+    onesait.DESTINATION: onesait.destination,
     TRASH: routing.trash,
     "ToErrorDTarget": routing.to_error,
 }

@@ -9,12 +9,11 @@ parameters:
 
 stages:
   feed:
-    type: http
-    url: ${url}
-    every: ${every}
-    format: json
-    auth: {type: query, name: apiKey, env: JCDECAUX_API_KEY}
-    auth-optional: true
+    type: fragment
+    use: bike-feed
+    with:
+      url: ${url}
+      every: ${every}
   cities:
     type: select
     lanes:
