@@ -1,0 +1,31 @@
+import { BaseEdge, type Edge, EdgeLabelRenderer, type EdgeProps, getBezierPath } from "@xyflow/react";
+import { Tool } from "../Icon";
+import { edit } from "../state/editing";
+import { number } from "../state/reading";
+import type { Link } from "../types";
+import { pinned } from "./adding";
+
+export type LaneEdge = Edge<{ link: Link; count?: number }, "lane">;
+
+export function Lane({ data, selected, ...ends }: EdgeProps<LaneEdge>) {
+  const [path, x, y] = getBezierPath(ends);
+  const { link, count } = data!;
+  return (
+    <>
+      <BaseEdge path={path} interactionWidth={24} />
+      <EdgeLabelRenderer>
+        <div className="lane-label" style={{ transform: `translate(-50%, -50%) translate(${x}px, ${y}px)` }}>
+          {selected ? (
+            <Tool
+              icon="close"
+              label="Disconnect"
+              onClick={() => edit([pinned(), { do: "disconnect", ...link }])}
+            />
+          ) : (
+            count !== undefined && <span aria-hidden>{number(count)}</span>
+          )}
+        </div>
+      </EdgeLabelRenderer>
+    </>
+  );
+}

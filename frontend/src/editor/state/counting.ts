@@ -1,0 +1,67 @@
+// The numbers on the canvas: a run's, or else the sample's.
+import type { Box, Counts, Link } from "../types";
+import { boxOf, isFragment, isIn, isLive, stagesIn } from "./reading";
+import type { State } from "./store";
+
+export interface Tally {
+  of: "run" | "sample";
+  box: (box: Box) => Counts | undefined;
+  link: (link: Link) => number | undefined;
+}
+
+export function tallyOf(state: State): Tally | null {
+  const { run, preview, prefix, drawing } = state;
+  const isRun = run?.id != null && !isFragment(state) && (isLive(state) || state.tab === "run");
+  if (!isRun && !preview?.sampled_at) return null;
+  const stages = isRun ? run.stages : preview!.counts;
+  const lanes = isRun ? lanesOf(run.stages, drawing.wiring) : new Map(Object.entries(preview!.lanes));
+
+  function link({ source, lane, target }: Link) {
+    const box = boxOf(state, source);
+    if (box?.type === "input") {
+      const isAlone = drawing.links.filter((own) => own.target === target).length === 1;
+      return isAlone ? stages[prefix + stagesIn(state, target)[0]]?.rows_in : undefined;
+    }
+    return sum(box?.ports.find((port) => port.name === lane)?.lanes.map((own) => lanes.get(prefix + own)));
+  }
+
+  function box({ name, type }: Box) {
+    if (type !== "fragment") return stages[prefix + name];
+    const inner = Object.keys(stages).filter((stage) => isIn(stage, prefix + name));
+    const total = (count: keyof Counts) => sum(inner.map((stage) => stages[stage][count])) ?? 0;
+    const rows_in = sum(drawing.links.filter((own) => own.target === name).map(link));
+    if (rows_in === undefined || !inner.length) return undefined;
+    return {
+      rows_in,
+      rows_out: 0,
+      written: total("written"),
+      trashed: total("trashed"),
+      rejected: total("rejected"),
+    };
+  }
+
+  return { of: isRun ? "run" : "sample", box, link };
+}
+
+function sum(counts: (number | undefined)[] = [undefined]) {
+  return counts.includes(undefined) ? undefined : (counts as number[]).reduce((all, own) => all + own, 0);
+}
+
+/** A run counts by stage. What enters or leaves one is a sum of lanes, so each follows from the others. */
+function lanesOf(stages: Record<string, Counts>, wiring: Record<string, string[]>) {
+  const taken = Object.values(wiring).flat();
+  const sums = Object.entries(stages).flatMap(([name, counts]) => [
+    { total: counts.rows_in, parts: wiring[name] ?? [] },
+    { total: counts.rows_out, parts: taken.filter((lane) => lane.split(".")[0] === name) },
+  ]);
+  const lanes = new Map<string, number>();
+  for (let known = -1; known < lanes.size;) {
+    known = lanes.size;
+    for (const { total, parts } of sums) {
+      const unknown = parts.filter((lane) => !lanes.has(lane));
+      const rest = total - (sum(parts.map((lane) => lanes.get(lane) ?? 0)) ?? 0);
+      if (new Set(unknown).size === 1) lanes.set(unknown[0], Math.max(0, Math.round(rest / unknown.length)));
+    }
+  }
+  return lanes;
+}
