@@ -1,6 +1,5 @@
 """Takes a file or URL into a workspace: its endpoint, source, column rules and entities, all or none."""
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -18,24 +17,16 @@ from headwater.datasets.published import Published
 from headwater.model.dataset import Dataset
 from headwater.model.errors import HeadwaterError, UsageError, suggest
 from headwater.model.masking import masked
-from headwater.model.resource import Endpoint, Source
-from headwater.model.rules import IGNORE
+from headwater.model.resource import Source
 from headwater.store.store import EDITS
 from headwater.workspace.collection import Collection, is_gone
+from headwater.workspace.column_rules import add_column_rules, check_field
 from headwater.workspace.draft import Draft, drafting
 from headwater.workspace.folder import WorkspaceFolder
+from headwater.workspace.organisations import list_organisation
+from headwater.workspace.renewal import renew
 
 _PREVIEWED = 100
-_COLUMN_HEADER = (
-    "dataset",
-    "endpoint",
-    "resource",
-    "column",
-    "field",
-    "start-date",
-    "end-date",
-    "entry-date",
-)
 
 
 @dataclass(frozen=True)
@@ -118,7 +109,7 @@ def _drafted(
 
     if not (curie := arrival.organisation):
         raise UsageError("Name the organisation that publishes the file.")
-    is_new = _list_organisation(draft.open(), curie)
+    is_new = list_organisation(draft.open(), curie)
     sharers = _sharers(context.folder.collection(dataset.collection), arrival, curie, choices)
     asked = [ColumnMapping(column, field, "as you asked") for column, field in choices.columns.items()]
     mappings = _map(planned(), arrival, asked) if asked else ()
@@ -141,15 +132,6 @@ def _drafted(
         assignment,
         files,
     )
-
-
-def _list_organisation(folder: WorkspaceFolder, curie: str) -> bool:
-    if is_new := all(organisation.curie != curie for organisation in folder.organisations):
-        row, layout = {"organisation": curie}, folder.organisation_table.layout()
-        if layout is None or "entity" in layout.columns:
-            row["entity"] = str(max((o.entity or 0 for o in folder.organisations), default=0) + 1)
-        folder.organisation_table.append(("organisation", "name", "entity"), [row])
-    return is_new
 
 
 def _sharers(collection: Collection, arrival: Arrival, curie: str, choices: Choices) -> tuple[str, ...]:
@@ -183,49 +165,14 @@ def _assign(context: Context, arrival: Arrival, plan: Plan) -> Assignment:
     return assignment
 
 
-def _renew(collection: Collection, endpoint: Endpoint, source: Source) -> None:
-    """An endpoint and source that are there already take the new settings, and are no longer ended."""
-    parameters = json.dumps(endpoint.parameters) if endpoint.parameters else ""
-    known = collection.endpoints.get(endpoint.hash, endpoint)
-    settings = {
-        "plugin": endpoint.plugin,
-        "parameters": parameters * (endpoint.parameters != known.parameters),
-    }
-    terms = {
-        "licence": source.licence,
-        "attribution": source.attribution,
-        "documentation-url": source.documentation_url,
-        "start-date": source.start_date,
-    }
-    for name, cells in (("endpoint", settings), ("source", terms)):
-        wanted = {column: cell for column, cell in cells.items() if cell} | {"end-date": ""}
-        changes = {
-            row.line: {column: cell for column, cell in wanted.items() if row[column] != cell}
-            for row in collection.table(name)
-            if row["endpoint"].lower() == endpoint.hash
-            and (
-                name == "endpoint"
-                or (row["organisation"], row.several("pipelines")) == (source.organisation, source.datasets)
-            )
-        }
-        collection.table(name).update({line: cells for line, cells in changes.items() if cells})
-
-
 def _map(plan: Plan, arrival: Arrival, mappings: list[ColumnMapping]) -> tuple[ColumnMapping, ...]:
     """Adds the rules that the endpoint does not have yet, and returns those."""
-    fields = plan.dataset.fields
     for mapping in mappings:
-        if mapping.field not in fields and mapping.field != IGNORE:
-            remedy = suggest(mapping.field, [*fields, IGNORE])
-            raise UsageError(f"{plan.dataset.name} has no field '{mapping.field}'. {remedy}")
+        check_field(plan.dataset, mapping.field)
     present = {(rule.column, rule.field) for rule in plan.book.for_resource(plan.resources[0]).column}
     if new := tuple(mapping for mapping in mappings if (mapping.column, mapping.field) not in present):
-        table = plan.book.table("column", "column", "field")
-        columns = layout.columns if (layout := table.layout()) else _COLUMN_HEADER
-        # Older tables name the dataset in `pipeline`, and a short one may not name it at all.
-        scope = {name: plan.dataset.name for name in ("dataset", "pipeline") if name in columns}
-        scope |= {"endpoint": arrival.endpoint.hash, "entry-date": plan.today.isoformat()}
-        table.append(_COLUMN_HEADER, [scope | {"column": m.column, "field": m.field} for m in new])
+        table, pairs = plan.book.table("column", "column", "field"), [(m.column, m.field) for m in new]
+        add_column_rules(table, plan.dataset.name, arrival.endpoint.hash, pairs, plan.today)
     return new
 
 
@@ -243,7 +190,7 @@ def _record(
     """The arrival is not logged if these bytes are already this endpoint's current ones, from this source."""
     endpoint = arrival.endpoint
     source = Source(endpoint.hash, curie, (dataset.name,), *terms[:3], start_date=terms.start_date)
-    _renew(draft.open().collection(dataset.collection), endpoint, source)
+    renew(draft.open().collection(dataset.collection), endpoint, source)
     collection = draft.open().collection(dataset.collection)
     sourced = any(
         s.organisation == curie and dataset.name in s.datasets and not s.end_date

@@ -1,6 +1,5 @@
 """A file or URL on its way into a workspace, as `check` and `add` both see it."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from headwater.access.policy import policy_for
 from headwater.api.context import Context
 from headwater.api.files import is_url, local_file
 from headwater.datasets.build import with_categories
@@ -23,8 +23,7 @@ from headwater.model.resource import Endpoint, Resource
 from headwater.store.folder import Folder
 from headwater.workspace.collection import Collection, hash_of_file, hash_of_url
 from headwater.workspace.folder import WorkspaceFolder
-
-_CURIE = re.compile(r"[\w.:/-]+")
+from headwater.workspace.organisations import CURIE
 
 
 @dataclass(frozen=True)
@@ -110,9 +109,12 @@ def _fetch(context: Context, endpoint: Endpoint, path: Path) -> tuple[Endpoint, 
     from headwater.collect.fetch import fetch_one
     from headwater.collect.plugin import CollectError
 
+    if context.folder.policy.restricted:
+        endpoint = replace(endpoint, parameters=endpoint.parameters | {"restricted": True})
+    policy = policy_for(context.store, "admin")
     context.progress("Fetching", 0, 1)
     try:
-        fetched = fetch_one(endpoint, path, context.folder.root)
+        fetched = fetch_one(endpoint, path, context.folder.root, policy)
     except CollectError as error:
         raise HeadwaterError(f"{masked(endpoint.url)} could not be fetched: {error}") from None
     return replace(endpoint, plugin=endpoint.plugin or fetched.plugin), fetched.content_type
@@ -122,7 +124,7 @@ def _curie(name: str, plan: Plan) -> str:
     if curie := plan.directory.resolve(name):
         return curie
     # digital-land's register of organisations is kept elsewhere, so there a new name is a slip.
-    if plan.dataset.name not in plan.workspace.declared or not _CURIE.fullmatch(name):
+    if plan.dataset.name not in plan.workspace.declared or not CURIE.fullmatch(name):
         remedy = "Add it to organisation.csv, with a CURIE such as council:ABC."
         listed = [organisation.curie for organisation in plan.workspace.organisations]
         raise UsageError(f"There is no organisation '{name}'. {suggest(name, listed, remedy)}")
