@@ -115,3 +115,14 @@ def test_many_commits_leave_few_files_and_a_short_log_that_delta_reads(site, web
     assert len(list(folder.glob("*.parquet"))) < 60
     assert len(list(folder.glob("_delta_log/*"))) < 70
     assert pl.read_parquet(DeltaTable(folder).file_uris()).height == count
+
+
+def test_a_value_that_a_database_cannot_hold_is_one_rejected_row(site, server, monkeypatch):
+    database = server.database()
+    monkeypatch.setenv("HEADWATER_CONNECTION_DB", database.url)
+    database.sql("create table taken (n smallint, code varchar(2))")
+    records = [{"n": 32767, "code": "ab"}, {"n": 32768}, {"n": 1, "code": "abc"}, {"n": 2, "code": "\0"}]
+    load(site, "a", records, connection="db")
+    takes_nul = server.scheme != "postgresql"
+    assert database.sql("select n from taken order by n") == [(2,)] * takes_nul + [(32767,)]
+    assert [line for line, _ in site.rejected()] == [2, 3] + [4] * (not takes_nul)

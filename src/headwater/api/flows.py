@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from headwater.access import public
 from headwater.flows import library, parameters
 from headwater.flows.builder import Flow
 from headwater.model.errors import ConfigError, UsageError, suggest
@@ -112,5 +113,6 @@ def drop(store: Store, table: str) -> None:
         with store.locked(name):
             with store.catalogue.writing():
                 store.catalogue.withdraw(name)
+                public.mark(store.catalogue, "table", name, public=False)
                 Runs(store.catalogue).unmark(name)
             shutil.rmtree(store.folder(name, "").path, ignore_errors=True)

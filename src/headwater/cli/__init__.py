@@ -9,6 +9,7 @@ from headwater.cli import (  # noqa: F401
     arrivals,
     collect,
     commands,
+    demo,
     entities,
     flows,
     graph,

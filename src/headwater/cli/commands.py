@@ -1,6 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that the others start at once."""
 
-import shlex
 import time
 from pathlib import Path
 
@@ -10,38 +9,6 @@ import headwater
 from headwater.cli import reports
 from headwater.cli.app import PATH, app, print_json, row_format, word_format
 from headwater.cli.terminal import Bars, counted, say
-
-
-@app.command()
-@argument("directory", type=PATH, required=False, metavar="[DIR]")
-@pass_obj
-def demo(root: Path, directory: Path | None) -> None:
-    """Make an example workspace and build it.
-
-    It goes in DIR, or else in headwater-demo.
-    """
-    from headwater.api.demo import DATASET
-    from headwater.cli.rows import print_table
-
-    folder = directory or (root if root != Path() else Path("headwater-demo"))
-    workspace = headwater.demo(folder)
-    say("Five invented councils list their street trees, each in its own way.")
-    say(f"Their files are in {folder / 'incoming'}.\n")
-    for built in workspace.build():
-        reports.summary(built, say_work=False)
-    say()
-    columns = "entity, organisation, id, species, height, planted, min_x.round(5) lon, min_y.round(5) lat"
-    firsts = "qualify row_number() over (partition by organisation order by entity) <= 2 order by entity"
-    print_table([workspace.query(f"select {columns} from street_tree {firsts}")])
-    say("\nTry next (with `uv run` in front, in a checkout):", bold=True)
-    for command in (
-        "why 1001 species",
-        f"check {shlex.quote(str(folder / 'incoming/brackenfold.csv'))} --dataset {DATASET}",
-        'query "select species, count(*) from street_tree group by all"',
-        f"export {DATASET} --to trees.geojson",
-    ):
-        say(f"  headwater -C {shlex.quote(str(folder))} {command}")
-    say(f"Or change a rule in {folder / 'pipeline' / DATASET}, and run `build`.")
 
 
 @app.command()
@@ -87,7 +54,7 @@ def build(root: Path, datasets: tuple[str, ...], form: str) -> None:
 @option("--connection", metavar="NAME", help="The database to write to, from headwater.toml.")
 @option("--table", help="The table to replace there; by default, the one named as DATASET is in SQL.")
 @pass_obj
-def export(root: Path, dataset: str, to: str | None, form: str | None, **database: str | None) -> None:
+def export(root: Path, /, dataset: str, to: str | None, form: str | None, **database: str | None) -> None:
     """Write a built dataset, or a flow's table, to a file or a database."""
     with Bars() as bars:
         bars(f"Writing {dataset}", 0, 1)
@@ -104,7 +71,7 @@ def export(root: Path, dataset: str, to: str | None, form: str | None, **databas
 @option("--timeout", type=float, metavar="SECONDS", help="Stop the query after this long.")
 @pass_obj
 def query(root: Path, sql: str, form: str, timeout: float | None) -> None:
-    """Run SQL over the built datasets, fact, issue and resource.
+    """Run SQL over the built datasets, flows' tables, fact, issue and resource.
 
     SQL is one SELECT. `show all tables` lists what there is.
     """

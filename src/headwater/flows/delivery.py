@@ -31,6 +31,7 @@ class Delivery:
         self.outlet, self._unit, self._keys, self._mending = outlet, unit, targets.keys, mending
         self._settings, own = outlet.settings, not outlet.identity
         self._existing = targets.patiently(outlet.identity, lambda: outlet.target.columns(outlet.table))
+        self.capacity = targets.capacity(outlet.identity, outlet.table)
         self.clear = not mending and (outlet.mode == "replace" or (outlet.mode == "mirror" and unit.whole))
         # Those that the rows must fit.
         self.columns: Columns | None = (

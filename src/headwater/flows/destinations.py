@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
+import polars as pl
 from msgspec import Meta
 
 from headwater.flows.rows import Rows
@@ -10,7 +11,8 @@ from headwater.flows.sql import names_in
 from headwater.flows.stage import SettingError, Stage, permit_path
 from headwater.flows.work import Work
 from headwater.model.columns import OWN
-from headwater.model.table import FLOAT, INTEGER, WGS84_SRID, Columns, ColumnType
+from headwater.model.table import FLOAT, INTEGER, JSON, WGS84_SRID, Columns, ColumnType
+from headwater.publish.target import Capacity
 from headwater.stages.convert import Wanted
 from headwater.workspace.checks import NAME
 from headwater.workspace.folder import WorkspaceFolder
@@ -64,7 +66,7 @@ class Destination(Stage, frozen=True, kw_only=True):
                 rows, deleted = rows.filter(~gone), rows.filter(gone).select([*self.key, *self.order])
         for own, deleting in ((rows, False), (deleted, True)):
             if own is not None:
-                fitted = self._fitted(own, work, delivery.columns)
+                fitted = _within(self._fitted(own, work, delivery.columns), work, delivery.capacity)
                 work.counts.written += len(fitted)
                 delivery.take(fitted, deleting=deleting)
         return {}
@@ -102,6 +104,24 @@ class Destination(Stage, frozen=True, kw_only=True):
             problem = f"the column {name} is in EPSG:{held.srid}, and these rows are {given}"
             raise SettingError("type", problem, "Put a reproject stage before it.")
         return held
+
+
+def _within(rows: Rows, work: Work, capacity: Capacity) -> Rows:
+    """Or else the database would refuse the whole commit for one value."""
+    for name in rows.fields:
+        if rows.frame[name].dtype == pl.String:
+            if (most := capacity.lengths.get(name)) is not None:
+                reason = f"{name} is longer than the {most:,} characters that its column holds."
+                rows = work.reject(rows, reason, rows.frame[name].str.len_chars() > most)
+            nul = "\\u0000" if rows.type(name) == JSON else "\0"
+            if not capacity.takes_nul and (found := rows.frame[name].str.contains(nul, literal=True)).any():
+                rows = work.reject(
+                    rows, f"{name} has a NUL character, which the database cannot hold.", found
+                )
+        elif (ends := capacity.ranges.get(name)) and rows.type(name) == INTEGER:
+            reason = f"{name} is outside its column's range, {ends[0]:,} to {ends[1]:,}."
+            rows = work.reject(rows, reason, ~rows.frame[name].is_between(*ends))
+    return rows
 
 
 class Table(Destination, frozen=True):

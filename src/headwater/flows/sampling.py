@@ -21,6 +21,7 @@ from headwater.flows.stage import Surroundings
 from headwater.flows.work import Work
 from headwater.model.columns import ARRIVAL
 from headwater.model.errors import UnreadableError
+from headwater.publish.target import Capacity
 from headwater.read import archive, detect, json, utf8
 from headwater.read.lines import Reading
 from headwater.read.text import dialect_of
@@ -34,7 +35,7 @@ _DIALECT_CHARACTERS = 65_536
 class Nowhere:
     """Stands in for an outlet that has had nothing, and for its delivery."""
 
-    columns = None
+    columns, capacity = None, Capacity()
 
     def __init__(self, mode: str) -> None:
         self.mode = mode

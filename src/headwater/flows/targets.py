@@ -12,7 +12,7 @@ from headwater.flows.rows import Rows, field_names, from_typed
 from headwater.model.errors import HeadwaterError, UsageError
 from headwater.publish.keys import Keys
 from headwater.publish.tables import WorkspaceTables
-from headwater.publish.target import Marks, Target, UnavailableError
+from headwater.publish.target import Capacity, Marks, Target, UnavailableError
 from headwater.store.inbox import ontology_names
 from headwater.store.runs import Runs
 from headwater.store.store import Store
@@ -117,11 +117,17 @@ class Targets:
             self._waiting("")
         return result
 
-    def query(self, connection: str | None, sql: str, values: Mapping[str, str]) -> Iterator[Rows]:
+    def capacity(self, identity: str, table: str) -> Capacity:
+        databases = dict(self._databases.values())
+        return databases[identity].capacity(table) if identity in databases else Capacity()
+
+    def query(
+        self, connection: str | None, sql: str, values: Mapping[str, str], *, sample: bool = False
+    ) -> Iterator[Rows]:
         """There is always a first batch. `:name` in the query is bound to that value."""
         if connection:
             self.identity(connection)
-            batches = self._databases[connection][1].query(sql, values)
+            batches = self._databases[connection][1].query(sql, values, sample=sample)
         else:
             from headwater.publish.query import run
 

@@ -34,6 +34,10 @@ class ConfigError(UsageError):
         return f"{self.place}: {self.problem}. {self.remedy}"
 
 
+class CatalogueError(HeadwaterError):
+    """The catalogue's database cannot be used just now. The message says where it is."""
+
+
 class UnreadableError(HeadwaterError):
     """A publisher's file holds no table that can be read. The message is the cause."""
 

@@ -11,7 +11,6 @@ import msgspec
 from headwater.model import columns as c
 from headwater.model.built import Built, BuiltField, Credit
 from headwater.model.dataset import BLANK_IS_A_VALUE, FRACTIONAL, sql_name
-from headwater.model.errors import UsageError, suggest
 from headwater.store.catalogue import Publication
 from headwater.store.store import Store
 
@@ -60,14 +59,6 @@ class DatasetSql:
         self.name = publication.name
         self.built = msgspec.json.decode(publication.details, type=Built)
         self._store, self._publication = store, publication
-
-    @classmethod
-    def published(cls, store: Store, name: str) -> "DatasetSql":
-        publications = store.catalogue.publications()
-        if name not in publications:
-            remedy = suggest(name, publications, f"Run `headwater build {name}` first.")
-            raise UsageError(f"No dataset '{name}' has been built. {remedy}")
-        return cls(store, publications[name])
 
     def paths(self, table: str) -> list[str]:
         folder = self._store.folder(self.name, table).path

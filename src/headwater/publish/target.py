@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import polars as pl
 
@@ -16,6 +16,15 @@ Marks = Mapping[str, str]
 
 class UnavailableError(HeadwaterError):
     """The target cannot be reached just now. Trying again is safe, once its marks have been read anew."""
+
+
+class Capacity(NamedTuple):
+    """What a database's columns hold, beyond their types."""
+
+    # The most characters, and the least and greatest integer, of the columns that have a limit.
+    lengths: Mapping[str, int] = {}
+    ranges: Mapping[str, tuple[int, int]] = {}
+    takes_nul: bool = True
 
 
 @dataclass(frozen=True)

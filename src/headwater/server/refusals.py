@@ -16,7 +16,7 @@ from headwater.access.errors import (
     SignInError,
     TooManyAttemptsError,
 )
-from headwater.model.errors import ConfigError, HeadwaterError, UsageError
+from headwater.model.errors import CatalogueError, ConfigError, HeadwaterError, UsageError
 from headwater.server.visit import Visit
 
 EXPECTED = (HeadwaterError, HTTPException, RequestValidationError)
@@ -53,7 +53,7 @@ def status_of(error: Exception) -> int:
 
 
 def refusal(visit: Visit, error: Exception) -> Response:
-    if type(error) is HeadwaterError and str(error).startswith("The catalogue "):
+    if isinstance(error, CatalogueError):
         # It is no fault of the caller's, and the message says where the catalogue is.
         _log.error("%s", error)
         error = HTTPException(503, "The catalogue cannot be reached. Try again in a moment.")

@@ -31,7 +31,12 @@ _SERVING = "_server"
 _GRACE_SECONDS = 10
 
 
-def serve(workspace: Workspace, say: Callable[[str], None], **options: Any) -> None:
+def serve(
+    workspace: Workspace,
+    say: Callable[[str], None],
+    started: Callable[[Server], None] = lambda _: None,
+    **options: Any,
+) -> None:
     """Runs until Ctrl-C or SIGTERM. A second one stops it at once."""
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
     logging.getLogger("headwater").setLevel(logging.INFO)
@@ -46,6 +51,7 @@ def serve(workspace: Workspace, say: Callable[[str], None], **options: Any) -> N
     signal.signal(signal.SIGINT, stopping)
     with running(workspace, **options) as server:
         say("\n".join(_greeting(server)))
+        started(server)
         while not (stop.is_set() or server.stopping.wait(0.1)):
             pass
         say("Stopping.")

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from threading import Lock
 from typing import Any, Protocol
 
-from headwater.model.errors import HeadwaterError
+from headwater.model.errors import CatalogueError, HeadwaterError
 from headwater.store.schema import MIGRATIONS
 
 _MOST_IDLE = 8
@@ -78,7 +78,7 @@ class Engine:
                 self._put_back(db)
         except self.error as error:
             said = " ".join(str(error).split()).rstrip(".")
-            raise HeadwaterError(f"The catalogue {self.name} cannot be used: {said}.") from error
+            raise CatalogueError(f"The catalogue {self.name} cannot be used: {said}.") from error
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:

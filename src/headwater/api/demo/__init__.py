@@ -1,8 +1,11 @@
 """An example workspace, all of it invented: street trees, an AddressBase supply and a bike feed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from os import PathLike
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from headwater.api.demo.feed import serving_feed
 from headwater.api.demo.supply import Gazetteer
@@ -10,6 +13,8 @@ from headwater.api.demo.trees import DATASET, plant
 from headwater.api.init import init
 from headwater.api.workspace import Workspace
 from headwater.model.errors import UsageError
+
+__all__ = ["DATASET", "SUPPLY", "demo", "live"]
 
 SUPPLY = "incoming/addressbase"
 
@@ -33,3 +38,16 @@ def demo(path: str | PathLike[str] = "headwater-demo") -> Workspace:
     with serving_feed() as url:
         workspace.run("bikes", {"url": url}, once=True)
     return workspace
+
+
+@contextmanager
+def live(workspace: Workspace) -> Iterator[None]:
+    """Serves the feed, and has a server poll it. Analysts may use the demo's feed and files."""
+    with serving_feed() as url:
+        workspace.allow(host=url, folder=workspace.path / "incoming")
+        workspace.schedule("flow", "bikes", parameters={"url": url})
+        try:
+            yield
+        finally:
+            workspace.unschedule("flow", "bikes")
+            workspace.allow(remove=urlsplit(url).netloc)

@@ -47,7 +47,9 @@ class Sql(Asking, frozen=True):
     def ask(self, intake: Intake) -> Answer:
         after = intake.state.get("after", self.start)
         values = self.values | ({"after": after} if self.cursor else {})
-        batches = intake.surroundings.targets.query(self.connection, self.query, values)
+        batches = intake.surroundings.targets.query(
+            self.connection, self.query, values, sample=intake.sampling
+        )
         answer = _kept(batches, intake, self.connection or "workspace")
         if not self.cursor:
             return answer

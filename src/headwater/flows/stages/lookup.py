@@ -18,6 +18,9 @@ from headwater.publish.sql import quoted
 from headwater.read.lines import as_text
 from headwater.workspace.folder import WorkspaceFolder
 
+# Lookups may share a connection, which takes one thread at a time.
+_REFRESHING = Lock()
+
 
 class Lookup(Stage, frozen=True):
     """The other table is a `table` or a `query`, in the workspace or a `connection`, or else a `file`."""
@@ -50,11 +53,11 @@ class Lookup(Stage, frozen=True):
             permit_path(folder, "file", self.file)
 
     def prepare(self, surroundings: Surroundings) -> Callable[[], Rows]:
-        lock, table, read_at = Lock(), self._load(surroundings), time.monotonic()
+        table, read_at = self._load(surroundings), time.monotonic()
 
         def current() -> Rows:
             nonlocal table, read_at
-            with lock:
+            with _REFRESHING:
                 if time.monotonic() - read_at > self.refresh:
                     table, read_at = self._load(surroundings), time.monotonic()
                 return table

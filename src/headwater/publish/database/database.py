@@ -11,8 +11,8 @@ from headwater.model.errors import HeadwaterError
 from headwater.model.table import Columns
 from headwater.publish.database import progress, query, staging
 from headwater.publish.database.commit import Commit
-from headwater.publish.database.session import Batch, Session, failure, spelling
-from headwater.publish.target import Changes, Marks, UnavailableError
+from headwater.publish.database.session import Batch, Column, Session, failure, spelling
+from headwater.publish.target import Capacity, Changes, Marks, UnavailableError
 from headwater.workspace.connections import Connection
 
 
@@ -22,13 +22,22 @@ class Database:
     def __init__(self, connection: Connection, dialect: type[Session]) -> None:
         self.connection, self._dialect = connection, dialect
         self._session: Session | None = None
+        self._seen: dict[str, Sequence[Column]] = {}
 
     def columns(self, table: str) -> Columns | None:
         if self._absent():
             return None
         with self._transaction() as session:
             found = session.table(table)
+        self._seen[table] = found.columns if found else ()
         return found.types if found else None
+
+    def capacity(self, table: str) -> Capacity:
+        """As `columns` last found it."""
+        columns = self._seen.get(table, ())
+        lengths = {column.name: column.length for column in columns if column.length is not None}
+        ranges = {column.name: column.range for column in columns if column.range}
+        return Capacity(lengths, ranges, takes_nul=self.connection.dialect != "postgresql")
 
     def marks(self, flow: str, table: str) -> Marks:
         if self._absent():

@@ -31,6 +31,9 @@ _FIELDS = {
 }
 
 
+_BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32}
+
+
 def column_of(name: str, native: str, definition: str = "") -> Column:
     sizes = [int(size) for size in re.findall(r"\d+", native)]
     if native.startswith("decimal"):
@@ -43,6 +46,11 @@ def column_of(name: str, native: str, definition: str = "") -> Column:
     if base == "geometry":
         srid = re.search(r"(?:SRID |EPSG:)(\d+)", definition)
         return Column(name, ColumnType(base, srid=int(srid[1]) if srid else WGS84_SRID), native)
+    if re.match(r"(var)?char\(", native):
+        return Column(name, TEXT, native, length=sizes[0])
+    if base == "integer" and (bits := _BITS.get(re.split(r"\W", native)[0])):
+        least = 0 if "unsigned" in native else -(2 ** (bits - 1))
+        return Column(name, ColumnType(base), native, 0, range=(least, least + 2**bits - 1))
     # MariaDB's JSON is text with a check.
     kind = JSON if "CHECK (json_valid(" in definition else ColumnType(base)
     return Column(name, kind, native, sum(sizes) if "time" in base else 0 if base == "integer" else None)

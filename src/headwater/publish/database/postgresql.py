@@ -255,6 +255,10 @@ def _column(name: str, native: str, modifier: int) -> Column:
         precision, scale = divmod(modifier - 4, 1 << 16)
         kind = ColumnType("decimal", precision, scale) if scale <= precision <= MOST_DIGITS else TEXT
         return Column(name, kind, native, scale)
+    if native in ("varchar", "bpchar") and modifier >= 0:
+        return Column(name, TEXT, native, length=modifier - 4)
+    if bits := {"int2": 15, "int4": 31}.get(native):
+        return Column(name, ColumnType("integer"), native, range=(-(2**bits), 2**bits - 1))
     base = _BASES.get(native, "text")
     return Column(name, ColumnType(base), native, modifier if "time" in base and modifier >= 0 else None)
 

@@ -35,6 +35,9 @@ class Column(NamedTuple):
     native: str = ""
     # How many digits it keeps after the point, of a number or a second, if there is a limit.
     digits: int | None = None
+    # Of text that has a limit, and of an integer with fewer than 64 bits.
+    length: int | None = None
+    range: tuple[int, int] | None = None
 
 
 class Table(NamedTuple):

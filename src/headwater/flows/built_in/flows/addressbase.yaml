@@ -206,7 +206,7 @@ views:
       from lpi l
       left join blpu b on b.uprn = l.uprn
       left join street_descriptor s on s.usrn = l.usrn and s.language = l.language
-      left join organisation o on o.uprn = l.uprn
+      left join (select distinct uprn, organisation from organisation) o on o.uprn = l.uprn
   # Supplies do hold rows that point at nothing. They are loaded, and listed here.
   address_orphan:
     connection: ${connection}
