@@ -204,6 +204,7 @@ def test_the_commands(site):
     lines = site.write("lines.json", '{"site": "é"}\r\n{"site": "b"}\r\n'.encode("utf-16"))
     for file in (site.write("one.json", instance), lines):
         assert site.run("ontology", "insert", "air", file).returncode == 0
+    assert "Line 3 is not JSON" in site.run("ontology", "insert", "air", site.write("bad", "{}\n\n{")).stderr
     assert site.run("export", "air", "--to", site.root / "air.csv").returncode == 0
     assert (site.root / "air.csv").read_text().split() == ["site,no2", "site,1.5", "é,", "b,"]
     token = site.run("device", "add", "probe", "--write", "air").stdout.strip()

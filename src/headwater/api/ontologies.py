@@ -16,7 +16,6 @@ from headwater.ontologies.checking import SCHEMA_BYTES
 from headwater.ontologies.schemas import Field, from_fields
 
 _FILE_BYTES = 64 * MIB
-_lines = msgspec.json.Decoder(msgspec.Raw).decode_lines
 
 
 def schema_for(
@@ -58,10 +57,21 @@ def documents_in(file: BinaryIO) -> bytes:
     if len(data := file.read(_FILE_BYTES + 1)) > _FILE_BYTES:
         raise UsageError(f"The file is over {_FILE_BYTES // MIB} MiB. Load it with a flow.")
     data = decoded(data).encode()
-    try:
-        return b"[%b]" % b",".join(lines) if (lines := _lines(data))[1:] else data
-    except (msgspec.DecodeError, RecursionError):
+    lines = [(number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip()]
+    if not lines[1:] or _fault_in(lines[0][1]):
         return data
+    for number, line in lines:
+        if fault := _fault_in(line):
+            raise UsageError(f"Line {number} is not JSON that can be read: {fault}.")
+    return b"[%b]" % b",".join(line for _, line in lines)
+
+
+def _fault_in(line: bytes) -> str:
+    try:
+        msgspec.json.decode(line, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return str(error)
+    return ""
 
 
 def as_json(value: object) -> bytes:
