@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import resource
 import signal
 import sys
@@ -18,8 +19,12 @@ from headwater.model.limits import MIB
 from headwater.publish import pool
 from headwater.publish.pool import QueryLimitError, Question
 from headwater.publish.query import OutOfMemoryError, StoppedError, run
+from headwater.publish.rows import distinct_names
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
+
+# Polars would take a column of such a name for a pattern.
+_PATTERN = re.compile(r"\A(\*|\^.*\$)\Z", re.DOTALL)
 
 
 def rows(store: Store, question: Question) -> pl.DataFrame:
@@ -27,6 +32,7 @@ def rows(store: Store, question: Question) -> pl.DataFrame:
     frames, count, size = [], 0, 0.0
     with closing(run(store, sql, limits.seconds, values, scope, limits.memory_bytes)) as batches:
         for batch in batches:
+            batch.columns = distinct_names(_PATTERN.sub(r"(\g<0>)", name) for name in batch.columns)
             frames.append(batch.head(limits.rows - count))
             count, size = count + batch.height, size + frames[-1].estimated_size()
             if size > limits.result_bytes:

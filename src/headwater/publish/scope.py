@@ -1,5 +1,6 @@
 """Which rows a caller may read. SQL, the API and the pages all get their rows through this."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
@@ -8,12 +9,12 @@ import polars as pl
 from headwater.model import columns as c
 from headwater.model.built import Built
 from headwater.store.catalogue import Publication
-from headwater.store.originals import Originals
+from headwater.store.inbox import OntologyTable
 from headwater.store.rows import RowTable
 from headwater.store.store import Store
 
 # What a dataset's `resource` table says of paths and addresses.
-_PRIVATE = ("file", "urls", "endpoints", "cause", "internal_path")
+_PRIVATE = ("urls", "endpoints", "cause", "internal_path")
 
 
 class Scope(NamedTuple):
@@ -22,6 +23,8 @@ class Scope(NamedTuple):
     tables: frozenset[str] | None
     # The caller's own files. The rows that came from them are seen in any table.
     resources: frozenset[str] = frozenset()
+    # Whether an ontology's documents, and the devices that sent them, are seen beside its rows.
+    documents: bool = True
 
     @property
     def unlimited(self) -> bool:
@@ -39,15 +42,15 @@ class Scope(NamedTuple):
         if publication.kind == "dataset":
             own = self.stored(store, publication, "resource")
         else:
-            table = RowTable(store, publication.name, publication)
-            own = table.scan().filter(self.own_rows(store, table))
+            own = self.rows(store, opened(store, publication))
         return bool(own.head(1).collect().height)
 
-    def own_rows(self, store: Store, table: RowTable) -> pl.Expr:
-        if c.ARRIVAL not in table.schema():
-            return pl.lit(False)
-        ids = [arrival.id for arrival in Originals(store).arrivals() if arrival.resource in self.resources]
-        return pl.col(c.ARRIVAL).is_in(pl.Series(ids, dtype=pl.Int64).implode())
+    def rows(self, store: Store, table: RowTable) -> pl.LazyFrame:
+        """As much of a table as may be seen."""
+        rows = table.scan()
+        if isinstance(table, OntologyTable) and table.waiting:
+            rows = pl.concat([rows, table.inbox().lazy()], how="diagonal")
+        return rows if self.whole(table.name) else rows.filter(came_from(store, table, self.resources))
 
     def stored(self, store: Store, dataset: Publication, table: str) -> pl.LazyFrame:
         """As much of one of a dataset's stored tables as may be seen."""
@@ -59,19 +62,17 @@ class Scope(NamedTuple):
         if table in ("rule", "old_entity"):
             return rows if whole or table == "rule" else rows.clear()
         if table == "resource":
-            rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in _PRIVATE)
+            rows = rows.with_columns(*(pl.lit(None, pl.String).alias(n) for n in _PRIVATE), file="resource")
         # An issue without an entity quotes a row that was never published.
         published = pl.col("entity").is_not_null() if table == "issue" else pl.lit(True)
-        own = self._own(c.RESOURCE if table == "entry" else "resource")
+        own = _among(c.RESOURCE if table == "entry" else "resource", self.resources)
         return rows.filter(own | published if whole else own)
-
-    def _own(self, column: str) -> pl.Expr:
-        return pl.col(column).is_in(pl.Series(sorted(self.resources), dtype=pl.String).implode())
 
     def _own_entities(self, store: Store, dataset: Publication) -> pl.LazyFrame:
         """An entity that others' files also speak of is shown as the caller's own latest entry has it."""
         entities, entries = store.scan(dataset, "entity"), store.scan(dataset, "entry")
-        own, others = entries.filter(self._own(c.RESOURCE)), entries.filter(~self._own(c.RESOURCE))
+        is_own = _among(c.RESOURCE, self.resources)
+        own, others = entries.filter(is_own), entries.filter(~is_own)
         alone = entities.join(own, on=c.ENTITY, how="semi").join(others, on=c.ENTITY, how="anti")
         recency = store.scan(dataset, "resource").select(pl.col("resource").alias(c.RESOURCE), "recency")
         built = msgspec.json.decode(dataset.details, type=Built)
@@ -92,3 +93,24 @@ class Scope(NamedTuple):
 
 
 EVERYTHING = Scope(None)
+
+
+def opened(store: Store, table: Publication) -> RowTable:
+    """With its inbox, if it is an ontology's."""
+    return OntologyTable.find(store, table.name) or RowTable(store, table.name, table)
+
+
+def came_from(store: Store, table: RowTable, resources: Collection[str]) -> pl.Expr:
+    """Whether a row of the table was read from one of these."""
+    if isinstance(table, OntologyTable):
+        return _among("_resource", resources)
+    if c.ARRIVAL not in table.schema():
+        return pl.lit(False)
+    with store.catalogue.reading() as db:
+        sql = "SELECT id FROM arrival WHERE resource = ?"
+        ids = [id_ for resource in resources for (id_,) in db.execute(sql, [resource]).fetchall()]
+    return pl.col(c.ARRIVAL).is_in(pl.Series(ids, dtype=pl.Int64).implode())
+
+
+def _among(column: str, resources: Collection[str]) -> pl.Expr:
+    return pl.col(column).is_in(pl.Series(sorted(resources), dtype=pl.String).implode())

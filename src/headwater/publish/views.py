@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import duckdb
@@ -14,7 +15,7 @@ from headwater.model.errors import HeadwaterError
 from headwater.publish.scope import EVERYTHING, Scope
 from headwater.publish.sql import FACT_ID, DatasetSql, connection, facts, literal, quoted
 from headwater.store.catalogue import Publication
-from headwater.store.inbox import TRACE, OntologyTable, ontology_names
+from headwater.store.inbox import SOURCE, TRACE, OntologyTable, ontology_names
 from headwater.store.originals import Arrival, Originals
 from headwater.store.rows import ISSUES, REJECTED, RowTable
 from headwater.store.runs import Counts, Runs
@@ -30,7 +31,7 @@ def seal(db: duckdb.DuckDBPyConnection, memory_bytes: int | None = None) -> None
     db.execute("SET enable_external_access = false; SET lock_configuration = true")
 
 
-class _Registered(DatasetSql):
+class Registered(DatasetSql):
     """Hands tables over as Arrow datasets, so that DuckDB needs no access to files."""
 
     def __init__(
@@ -102,11 +103,11 @@ class Views:
     def __init__(self, store: Store, db: duckdb.DuckDBPyConnection, scope: Scope = EVERYTHING) -> None:
         self._store, self._db, self._scope = store, db, scope
         published = [p for p in store.catalogue.publications(None).values() if scope.shows(store, p)]
-        self._datasets = [_Registered(store, p, db, scope) for p in published if p.kind == "dataset"]
+        self._datasets = [Registered(store, p, db, scope) for p in published if p.kind == "dataset"]
         self._tables = {p.name: RowTable(store, p.name, p) for p in published if p.kind == "table"}
         self._ontologies = self._tables.keys() & ontology_names(store)
         self._selects = dict(self._all())
-        for name in self._ontologies:
+        for name in (name for name in self._ontologies if scope.documents and scope.whole(name)):
             self._selects[f"headwater.trace_{sql_name(name)}"] = partial(self._documents, self._tables[name])
         self._defined: set[str] = set()
         db.execute("CREATE SCHEMA headwater")
@@ -121,9 +122,12 @@ class Views:
         """Only the views that `sql` may name, since each costs a look at its tables."""
         words, everything = set(re.findall(r"\w+", sql.lower())), _LISTS_TABLES.search(sql.lower())
         for name, select in self._selects.items():
-            if name not in self._defined and (everything or name.rpartition(".")[2].lower() in words):
+            is_named = name.rpartition(".")[2].lower() in words
+            if name not in self._defined and (everything or is_named):
                 self._defined.add(name)
-                self._db.execute(f"CREATE VIEW {'.'.join(map(quoted, name.split('.')))} AS {select()}")
+                # A view whose table has gone must not stop the others from being listed.
+                with suppress(*(() if is_named else (duckdb.Error, HeadwaterError))):
+                    self._db.execute(f"CREATE VIEW {'.'.join(map(quoted, name.split('.')))} AS {select()}")
 
     def _all(self) -> Iterator[tuple[str, Callable[[], str]]]:
         for dataset in self._datasets:
@@ -154,7 +158,8 @@ class Views:
         return quoted(f"@{table.name}")
 
     def _documents(self, table: RowTable) -> str:
-        return f"SELECT {self._listed(table)}, {', '.join(TRACE)} FROM {self._rows(table)} AS t"
+        shown = (name for name in TRACE if self._scope.unlimited or name not in SOURCE)
+        return f"SELECT {self._listed(table)}, {', '.join(shown)} FROM {self._rows(table)} AS t"
 
     def _listed(self, table: RowTable) -> str:
         assert table.stored
@@ -173,7 +178,7 @@ class Views:
         return f"SELECT {self._listed(table)} FROM {rows} AS t"
 
     def _own_rows(self, table: RowTable) -> str:
-        own = table.scan().filter(self._scope.own_rows(self._store, table))
+        own = self._scope.rows(self._store, OntologyTable.find(self._store, table.name) or table)
         self._db.register(f"@{table.name}", own.collect().to_arrow())
         return quoted(f"@{table.name}")
 
