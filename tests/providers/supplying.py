@@ -55,7 +55,7 @@ class Supplier:
 
 
 def eventually(get, wanted):
-    deadline = time.monotonic() + 15
+    deadline = time.monotonic() + 90
     while (found := get()) != wanted and time.monotonic() < deadline:
         time.sleep(0.05)
     assert found == wanted

@@ -163,7 +163,8 @@ def test_file_goes_through_its_flow(site, supplier):
     file = supplier.upload(GOOD, key=key)
     assert (file.outcome, file.cause) == ("processed", "")
     assert "Rows read: 2; written: 2" in file.message
-    supplier.upload(HEADER + "3,Third,park,1,,0,50\n", "more.csv", key)
+    site.api.add_data_map(key, site.write("map.csv", "column,field\nTitle,name\n"))
+    supplier.upload(HEADER.replace("name", "TITLE") + "3,Third,park,1,,0,50\n", "more.csv", key)
     assert site.rows("SELECT name FROM copied ORDER BY id") == [("Green",), ("Mere",), ("Third",)]
 
 
@@ -176,6 +177,18 @@ def test_upload_runs_a_flow_with_an_analysts_rights(site, supplier):
     assert file.outcome == "failed"
     assert "Ask an admin" in file.cause
     assert not (site.root / "out").exists()
+
+
+def test_catalogue_in_postgresql(site, postgresql, monkeypatch):
+    monkeypatch.setenv("HEADWATER_CATALOGUE", postgresql.database().url)
+    supplier = Supplier(site, frequency="1 month")
+    site.api.add_data_map(supplier.key, site.write("map.csv", "column,field\nTitle,name\n"))
+    assert supplier.upload(FAULTY).outcome == "held"
+    supplier.drop("a.csv", GOOD)
+    supplier.drop("manifest.csv", f"file,series\na.csv,{supplier.key}\n")
+    assert supplier.sweep() == {"a.csv": "processed"}
+    assert supplier.series().files == 1
+    assert files.count_outcomes(site.api._desk(), supplier.id) == {"held": 1, "processed": 1}
 
 
 def test_failure_is_recorded_and_can_be_tried_again(site, supplier):

@@ -14,7 +14,7 @@ from headwater.model.profile import Profile
 from headwater.model.resource import Resource
 from headwater.providers import files, formats, naming, wording
 from headwater.providers.desk import Desk, counted
-from headwater.providers.maps import endpoint_of, mapped_columns
+from headwater.providers.maps import endpoint_of, is_plain_csv, mapped_columns
 from headwater.providers.receiving import ACCEPTED
 from headwater.providers.records import TAKEN, Column, Content, File, Outcome, Problem, Series
 from headwater.providers.register import find_provider
@@ -96,6 +96,7 @@ def _survey(
         rows=found.rows,
         columns=tuple(Column(name, fields.get(profile.fold(name))) for name in found.columns),
         extent=found.extent,
+        packed=bool(reading.member_mime_type),
     )
     noted = list(filter(None, (wording.problem(kind, row, "", value) for kind, value, row in reading.notes)))
     finding.problems, finding.errors = noted, sum(problem.severity == "error" for problem in noted)
@@ -148,6 +149,7 @@ def _note_trial(finding: _Finding, trial: Trial, plan: Plan) -> None:
         rows=outcome.tally.entries + outcome.tally.filtered,
         columns=tuple(Column(*column) for column in outcome.columns),
         extent=trial.extent,
+        packed=bool(outcome.member_mime_type),
     )
     if ("no known columns", None) in trial.counts:
         wanted = [field.name for field in plan.dataset.fields.values() if field.required or field.matched]
@@ -197,7 +199,7 @@ def _judged(finding: _Finding, series: Series) -> File:
         outcome, message = "refused", finding.useless
     elif finding.needs_admin or (finding.errors and not (file.accept_errors or series.accept_errors)):
         outcome = "held"
-        message = f"The file has {counted(finding.errors, 'error')}, so nothing of it has been published."
+        message = f"The file has {counted(finding.errors, 'error')}, so none of it has been published."
     else:
         outcome, message = "accepted", ACCEPTED
     return replace(
@@ -221,5 +223,7 @@ def _flags(finding: _Finding, series: Series) -> Iterator[str]:
     if content and content.format != file.format and formats.FORMATS[file.format].found_as:
         found, said = formats.label_of(content.format), formats.label_of(file.format)
         yield f"The file's format is {found}, not {said} as was said."
+    if series.flow and content and any(c.field for c in content.columns) and not is_plain_csv(content):
+        yield "The data map was not applied: for a flow, that takes a CSV file that is not in an archive."
     if content and not content.rows:
         yield "The file has no rows below its header."

@@ -1,20 +1,26 @@
 """Data maps: files that describe a series. One that is shaped like column.csv is applied."""
 
 import csv
+import shutil
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 
 from headwater.access.errors import NotFoundError
 from headwater.model.errors import ConfigError, UsageError
 from headwater.model.limits import COLUMNS, MIB
+from headwater.model.profile import Profile
 from headwater.model.rules import IGNORE
 from headwater.providers import files, naming
 from headwater.providers.desk import Desk, DetailsError, Mistakes, as_json
+from headwater.providers.formats import FORMATS
 from headwater.providers.receiving import ACCEPTED, CHECKING
-from headwater.providers.records import TAKEN, DataMap, Series, SeriesDetails, values_of
+from headwater.providers.records import TAKEN, Content, DataMap, Series, SeriesDetails, values_of
 from headwater.providers.series import checked_series, find_series, save_series
 from headwater.providers.staging import Staged
+from headwater.read.text import dialect_of, encoding_of, telling_sample
 from headwater.store.store import EDITS
 from headwater.workspace.collection import hash_of_url
 from headwater.workspace.column_rules import add_column_rules, check_field, remove_column_rules
@@ -42,6 +48,27 @@ def find_map(desk: Desk, key: str, name: str) -> DataMap:
 def mapped_columns(desk: Desk, key: str) -> dict[str, str]:
     """Each column's field. A later map overrules an earlier one."""
     return {column: field for one in maps_of(desk, key) for column, field in one.columns.items()}
+
+
+def is_plain_csv(content: Content | None) -> bool:
+    return bool(content and not content.packed and "text/csv" in FORMATS[content.format].found_as)
+
+
+def with_columns_renamed(path: Path, columns: Mapping[str, str], scratch: Path) -> Path:
+    """For a flow, which has no column.csv: a copy of a CSV file that differs in its header alone."""
+    fold = (profile := Profile()).fold
+    fields = {fold(column): field for column, field in columns.items() if field != IGNORE}
+    encoding = encoding_of(telling_sample(path), profile.encodings)
+    with path.open(encoding=encoding, errors="surrogateescape", newline="") as file:
+        separator = dialect_of(file.read(MIB)).separator
+        file.seek(0)
+        header = next(csv.reader(iter(file.readline, ""), delimiter=separator), [])
+        if (renamed := [fields.get(fold(name), name) for name in header]) == header:
+            return path
+        with (scratch / path.name).open("w", encoding=encoding, errors="surrogateescape", newline="") as copy:
+            csv.writer(copy, delimiter=separator, lineterminator="\n").writerow(renamed)
+            shutil.copyfileobj(file, copy)
+    return scratch / path.name
 
 
 def add_map(desk: Desk, key: str, staged: Staged, name: str) -> DataMap:

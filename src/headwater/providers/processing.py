@@ -11,9 +11,10 @@ from typing import TypeVar
 from headwater.datasets.verdict import HeldBackError
 from headwater.model.errors import HeadwaterError
 from headwater.providers import files
-from headwater.providers.checking import check_files
+from headwater.providers.checking import check_files, scratch_cache
 from headwater.providers.desk import Desk
 from headwater.providers.feeding import feed_dataset
+from headwater.providers.maps import is_plain_csv, mapped_columns, with_columns_renamed
 from headwater.providers.records import PENDING, File, Outcome, Series
 from headwater.providers.register import all_providers
 from headwater.providers.series import all_series
@@ -98,6 +99,7 @@ def _feed_flow(desk: Desk, series: Series, batch: Sequence[File], run_flow: RunF
 
 def _run_flow(desk: Desk, series: Series, batch: Sequence[File], run_flow: RunFlow) -> None:
     """One run for all, unless two have the same name."""
+    columns = mapped_columns(desk, series.key)
     rounds: list[dict[str, File]] = [{}]
     for file in sorted(batch, key=lambda file: (file.as_of, file.id)):
         # A flow knows a file by its name, which another series may use too.
@@ -105,8 +107,11 @@ def _run_flow(desk: Desk, series: Series, batch: Sequence[File], run_flow: RunFl
             rounds.append({})
         rounds[-1][name] = file
     for named in rounds:
-        paths = {name: desk.store.resources.path / file.hash for name, file in named.items()}
-        run = run_flow(series.flow, series.parameters, paths)
+        with scratch_cache(desk) as scratch:
+            paths = {name: desk.store.resources.path / file.hash for name, file in named.items()}
+            for name in (name for name, file in named.items() if columns and is_plain_csv(file.content)):
+                paths[name] = with_columns_renamed(paths[name], columns, scratch.path)
+            run = run_flow(series.flow, series.parameters, paths)
         if run.status != "done":
             raise HeadwaterError(run.error or f"The flow {series.flow} was stopped.")
         whose = "" if len(named) == 1 else f" with {len(named) - 1:,} more"

@@ -140,6 +140,8 @@ class Content:
     extent: tuple[float, float, float, float] | None = None
     first_date: str = ""
     last_date: str = ""
+    # Whether the table is inside an archive.
+    packed: bool = False
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from headwater.values.column import Cells
 
 Extent = tuple[float, float, float, float]
 
-_BLOCK_BYTES = 2 * MIB
+_BLOCK_BYTES = MIB // 2
 _SHAPES = ("wkt", "geometry", "geom", "thegeom", "point", "shape")
 _PAIRS = (
     *((x, y) for x in ("longitude", "lon", "lng", "long") for y in ("latitude", "lat")),
@@ -42,7 +42,7 @@ class Survey:
     rows: int = 0
     extent: Extent | None = None
     # The different values of the date column, less their times. None if there is no such column.
-    days: pl.Series | None = None
+    days: set[str] | None = None
 
 
 def survey(
@@ -66,24 +66,27 @@ def survey(
         cells = {name: frame[place] for name, place in places.items() if place in frame}
         found.extent = joined(found.extent, _extent(cells, reading, profile))
         if (days := cells.get(_fold(date_column))) is not None:
-            days = days.drop_nulls().unique().str.strip_chars().str.replace(_TIME, "")
-            earlier = days.clear() if found.days is None else found.days
-            found.days = pl.concat([earlier, days]).unique().head(_MOST_DAYS)
+            # Not a column, which would hold on to every block that it has a value from.
+            found.days = found.days or set()
+            if len(found.days) < _MOST_DAYS:
+                found.days.update(
+                    days.drop_nulls().unique().str.strip_chars().str.replace(_TIME, "").unique()
+                )
     return found
 
 
-def date_ranges(days: Mapping[int, pl.Series], profile: Profile, today: date) -> dict[int, tuple[str, str]]:
+def date_ranges(days: Mapping[int, set[str]], profile: Profile, today: date) -> dict[int, tuple[str, str]]:
     """Many files' first and last dates at once. Each file's own cells settle its order of day and month."""
-    parts = [own.to_frame("text").with_columns(file=pl.lit(file, pl.Int64)) for file, own in days.items()]
-    if not parts or (cells := pl.concat(parts).filter(pl.col("text") != "")).is_empty():
+    rows = [(file, text) for file, own in days.items() for text in own if text]
+    if (cells := pl.DataFrame(rows, {"file": pl.Int64, "text": pl.String}, orient="row")).is_empty():
         return {}
     clue = pl.col("clue").drop_nulls()
     habit = pl.when(clue.n_unique() == 1).then(clue.first()).otherwise(pl.lit(profile.dates.order, pl.String))
     cells = cells.with_columns(clue=dates.clues(cells["text"])).with_columns(habit=habit.over("file"))
     cleaned = dates.clean(Cells(cells["text"], Field("date", "date"), profile, cells["habit"]), today)
     ranges = cells.select("file", day=cleaned.values).drop_nulls().group_by("file")
-    rows = ranges.agg(first=pl.col("day").min(), last=pl.col("day").max()).iter_rows()
-    return {file: (first, last) for file, first, last in rows}
+    ends = ranges.agg(first=pl.col("day").min(), last=pl.col("day").max()).iter_rows()
+    return {file: (first, last) for file, first, last in ends}
 
 
 def joined(one: Extent | None, other: Extent | None) -> Extent | None:

@@ -32,7 +32,11 @@ _NO_REFERENCE = "unknown entity - missing reference"
 
 
 def severity_of(issue_type: str) -> str:
-    return _SEVERITIES.get(issue_type) or describe(issue_type).severity
+    meaning = describe(issue_type)
+    # Coordinates on a national grid are as they should be.
+    return _SEVERITIES.get(issue_type) or (
+        "info" if "were converted" in meaning.meaning else meaning.severity
+    )
 
 
 def problem(
@@ -55,7 +59,8 @@ def problems_of(trial: Trial, dataset: Dataset) -> tuple[list[Problem], int, int
             columns |= {origin.field: origin.column, origin.read_as: origin.column}
     columns["entity"] = columns.get("reference", dataset.key_field)
     # A blank reference is said once, and a missing column is not said again for every row.
-    said = any((kind, dataset.key_field) in trial.counts for kind in ("missing value", "missing column"))
+    blanks = {columns.get(field) or field for kind, field in trial.counts if kind.startswith("missing ")}
+    said = columns["entity"] in blanks
     absent = {field for kind, field in trial.counts if kind == "missing column"}
     counts = {
         (kind, field): count

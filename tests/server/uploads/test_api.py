@@ -116,7 +116,7 @@ def test_contacts_are_never_public(site, supplier, served):
         ({"content": b"nonsense", "headers": {"content-type": "multipart/form-data; boundary=b"}}, 400),
         (
             {
-                "content": b'--b\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\nid,na',
+                "content": b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\nid',
                 "headers": {"content-type": "multipart/form-data; boundary=b"},
             },
             400,
@@ -132,10 +132,8 @@ def test_wrong_request_leaves_nothing(site, supplier, served, request_, status):
 
 
 def test_upload_that_breaks_off_leaves_nothing(site, supplier, served):
-    head = (
-        f"PUT /api/series/{supplier.key}/files/a.csv HTTP/1.1\r\nHost: localhost\r\n"
+    head = f"PUT /api/series/{supplier.key}/files/a.csv HTTP/1.1\r\nHost: localhost\r\n"
     head += "Content-Length: 9999\r\n"
-    )
     with socket.create_connection(("127.0.0.1", served.server.settings.port)) as connection:
         connection.sendall(f"{head}Authorization: Bearer {served.token('provider')}\r\n\r\n{GOOD}".encode())
         eventually(lambda: len(list(site.root.glob(".headwater/resources/.arriving/*"))), 1)

@@ -117,8 +117,9 @@ def _ftp_server(server: Server, drop: Drop, listener: socket.socket) -> Any:
     from headwater.server.uploads.certificate import tls_of
     from headwater.server.uploads.ftp_session import Session
 
-    # Its debugging lines would have the passwords of failed commands.
-    logging.getLogger("pyftpdlib").setLevel(logging.WARNING)
+    # With no handler it would make one, and print lines of its own about every file.
+    (log := logging.getLogger("pyftpdlib")).setLevel(logging.WARNING)
+    log.addHandler(logging.NullHandler())
     context, own = tls_of(server)
     if own:
         drop.fingerprint, drop.pem = (

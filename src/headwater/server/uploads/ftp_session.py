@@ -1,7 +1,7 @@
 """One FTP session. A file takes its name only once it is whole.
 
 FTP ends a file by closing its connection, as a dying client also does. So a file counts as half sent if
-that connection is reset, if the client aborts it, or if the client is gone before it has heard the reply.
+that connection is cut, if the client aborts it, or if the client is gone before it has heard the reply.
 """
 
 import errno
@@ -111,9 +111,9 @@ class Transfer(TLS_DTPHandler):  # type: ignore[misc]
         """The file is on the disk before the client is told so. TLS calls this again once it has ended."""
         file = self.file_obj
         if self.receive and file is not None and not file.closed:
-            if self.transfer_finished and _is_reset(self.socket) and not _has_said_goodbye(self.socket):
+            if self.transfer_finished and not _ended_well(self.socket):
                 self.transfer_finished = False
-                self._resp = ("426 The connection was reset; transfer aborted.", self.cmd_channel.log)
+                self._resp = ("426 The connection did not end properly.", self.cmd_channel.log)
             try:
                 with file:
                     file.flush()
@@ -158,13 +158,12 @@ class Session(TLS_FTPHandler):  # type: ignore[misc]
         if cmd in ("RNTO", "DELE"):
             self.drop.worker.stir()
 
-    def handle_close(self) -> None:
-        # A socket that is closed with our reply unread, or that gets it afterwards, answers with a reset.
-        if not self._closed and _is_reset(self.socket):
-            self._take_back()
-        super().handle_close()
-
     def close(self) -> None:
+        # A socket that is closed with our reply unread answers with a reset.
+        # With TLS, only a client that gives up, as curl does, ends both connections well with no QUIT.
+        if self._unconfirmed and (_has_ended_tls if self._prot else _is_reset)(self.socket):
+            self._take_back()
+        self._unconfirmed = None
         folder = self.fs
         if folder is not None and getattr(self, "data_channel", None) is not None:
             self.data_channel.close()
@@ -230,8 +229,12 @@ def _resumable(path: Path) -> Path:
     return _half_of(path) if path.name and os.path.isfile(_half_of(path)) else path  # noqa: PTH113
 
 
-def _has_said_goodbye(connection: object) -> bool:
-    """curl ends TLS properly and leaves at once, so that our session tickets draw a harmless reset."""
+def _ended_well(connection: socket.socket) -> bool:
+    """A reset after the end of TLS is harmless: curl leaves at once, and our session tickets draw one."""
+    return _has_ended_tls(connection) if isinstance(connection, SSL.Connection) else not _is_reset(connection)
+
+
+def _has_ended_tls(connection: object) -> bool:
     return isinstance(connection, SSL.Connection) and bool(connection.get_shutdown() & SSL.RECEIVED_SHUTDOWN)
 
 
