@@ -20,6 +20,6 @@ export default defineConfig({
     modulePreload: { polyfill: false },
     reportCompressedSize: false,
     chunkSizeWarningLimit: 1500,
-    rolldownOptions: { input: Object.fromEntries(islands) },
+    rolldownOptions: { input: Object.fromEntries(islands), checks: { moduleLevelDirective: false } },
   },
 });

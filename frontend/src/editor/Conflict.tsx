@@ -1,10 +1,12 @@
 import { useEffect, useRef, useState } from "react";
 import { ask, messageOf } from "./server";
-import { save, takeSaved } from "./state/editing";
+import { goOnFrom, save } from "./state/editing";
 import { path, say, state, update } from "./state/store";
+import type { Saved } from "./types";
 
 interface Comparison {
-  revision: string;
+  saved: Saved;
+  merged: string | null;
   /** The old line's number, the new one's, and the text. */
   lines: [number | null, number | null, string][];
 }
@@ -14,8 +16,9 @@ export function Conflict({ message }: { message: string }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const [theirs, setTheirs] = useState<Comparison>();
   const compare = () =>
-    ask<Comparison>("POST", `${path}/compare`, { text: state.drawing.text }).then(setTheirs, (error) =>
-      say(messageOf(error)),
+    ask<Comparison>("POST", `${path}/compare`, { text: state.drawing.text, base: state.saved.text }).then(
+      setTheirs,
+      (error) => say(messageOf(error)),
     );
   useEffect(() => {
     dialog.current?.showModal();
@@ -53,13 +56,22 @@ export function Conflict({ message }: { message: string }) {
         </table>
       </div>
       <div className="actions">
-        <button className="button primary" onClick={takeSaved}>
+        {theirs?.merged && (
+          <button className="button primary" onClick={() => goOnFrom(theirs.saved, theirs.merged!)}>
+            Merge both
+          </button>
+        )}
+        <button
+          className="button"
+          disabled={!theirs}
+          onClick={() => goOnFrom(theirs!.saved, theirs!.saved.text)}
+        >
           Take theirs
         </button>
         <button
           className="button danger"
           disabled={!theirs}
-          onClick={async () => (await save(theirs!.revision)) || compare()}
+          onClick={async () => (await save(theirs!.saved.revision)) || compare()}
         >
           Save mine over theirs
         </button>

@@ -37,7 +37,7 @@ const PATHS: Record<string, string> = {
   plus: "M12 5v14M5 12h14",
   minus: "M5 12h14",
   close: "M6 6l12 12M18 6L6 18",
-  more: "M5 12v.01M12 12v.01M19 12v.01",
+  more: "M5 11a1 1 0 1 0 .01 0M12 11a1 1 0 1 0 .01 0M19 11a1 1 0 1 0 .01 0",
   up: "M6 15l6-6 6 6",
   down: "M6 9l6 6 6-6",
   again: "M20 4v5h-5M20 9A8.5 8.5 0 1 0 20.5 14",

@@ -32,7 +32,7 @@ export function Palette() {
 
   function add(kind: StageType) {
     setSearch("");
-    void addStage(kind);
+    if (canAdd) void addStage(kind);
   }
 
   return (
@@ -46,7 +46,7 @@ export function Palette() {
         autoComplete="off"
         value={search}
         onChange={(event) => setSearch(event.target.value)}
-        onKeyDown={(event) => event.key === "Enter" && canAdd && search.trim() && found[0] && add(found[0])}
+        onKeyDown={(event) => event.key === "Enter" && search.trim() && found[0] && add(found[0])}
       />
       <div className="palette-list">
         {groups.map(({ title, kinds }) => (
@@ -57,7 +57,7 @@ export function Palette() {
                 key={kind.type}
                 className={`is-${kind.group}`}
                 title={kind.about}
-                disabled={!canAdd}
+                aria-disabled={!canAdd}
                 draggable
                 onDragStart={(event) => event.dataTransfer.setData(DRAGGED, kind.type)}
                 onClick={() => add(kind)}

@@ -38,6 +38,7 @@ export interface Mistake {
   message: string;
   file: string;
   line: number | null;
+  is_loose: boolean;
 }
 
 export interface Parameter {

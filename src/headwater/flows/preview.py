@@ -1,4 +1,4 @@
-"""Sample rows entering and leaving each stage. Nothing is stored, and no destination is opened."""
+"""Sample rows entering and leaving each stage. Nothing is stored, and no database or file is opened."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from headwater.collect.plugin import CollectError
+from headwater.flows.destinations import Destination, Table
 from headwater.flows.graph import Graph, Lane, Node
+from headwater.flows.ontology import Ontology
 from headwater.flows.passage import Passage
 from headwater.flows.rows import Rows, merged
 from headwater.flows.runner import prepare
@@ -107,7 +109,14 @@ class Trace(Passage):
 
     def passed(self, node: Node, entering: Rows, leaving: Mapping[str, Rows], work: Work) -> None:
         if isinstance(nowhere := self.prepared.get(node.name), Nowhere):
-            leaving, nowhere.taken = {"": merged(nowhere.taken or [Rows.empty()])}, []
+            taken, nowhere.taken = merged(nowhere.taken or [Rows.empty()]), []
+            # An ontology takes documents, which say less than the rows that they were made of.
+            if nowhere.target:
+                found = entering.frame.join(
+                    taken.frame, taken.own, "semi", nulls_equal=True, maintain_order="left"
+                )
+                taken = Rows(found, entering.types)
+            leaving = {"": taken}
         self.steps[node.name].append(Step(self._origin, entering, leaving, work))
 
     def _pass(self, surroundings: Surroundings, scratch: Path) -> None:
@@ -117,7 +126,9 @@ class Trace(Passage):
             prepared |= prepare(alone, surroundings, remembering=False)
             if isinstance(seen := prepared[node.name], Seen):
                 seen.begin(scratch, None)
-        self.prepared = prepared | {name: Nowhere(own.manner) for name, own in graph.destinations.items()}
+            if isinstance(node.stage, Destination):
+                prepared[node.name] = _nowhere(node.name, node.stage, surroundings.targets)
+        self.prepared = prepared
         self.steps.clear()
         for origin in (name for name in self.samples if name not in self.failures):
             self._origin = self._current = origin
@@ -139,6 +150,18 @@ class Trace(Passage):
                 error = HeadwaterError(f"The origin '{name}' failed: {str(error).rstrip('.')}.")
             self.failures[name] = error
             self.graph = replace(self.graph, nodes=nodes | {name: Unfinished.instead_of(nodes[name])})
+
+
+def _nowhere(name: str, destination: Destination, targets: Targets) -> Nowhere:
+    """Rows must fit a table or an ontology that the workspace has, as they would in a run."""
+    mode = destination.manner
+    if isinstance(destination, Ontology) and not destination.url:
+        (target := targets.ontology(destination)).check()
+        return Nowhere(mode, target)
+    if isinstance(destination, Table) and not destination.connection and mode in ("append", "upsert"):
+        identity, table = targets.locate(name, destination)
+        return Nowhere(mode, columns=targets[identity].columns(table))
+    return Nowhere(mode)
 
 
 def traced(

@@ -21,7 +21,8 @@ from headwater.flows.stage import Surroundings
 from headwater.flows.work import Work
 from headwater.model.columns import ARRIVAL
 from headwater.model.errors import UnreadableError
-from headwater.publish.target import Capacity
+from headwater.model.table import Columns
+from headwater.publish.target import Capacity, Target
 from headwater.read import archive, detect, json, utf8
 from headwater.read.lines import Reading
 from headwater.read.text import dialect_of
@@ -35,10 +36,10 @@ _DIALECT_CHARACTERS = 65_536
 class Nowhere:
     """Stands in for an outlet that has had nothing, and for its delivery."""
 
-    columns, capacity = None, Capacity()
+    capacity = Capacity()
 
-    def __init__(self, mode: str) -> None:
-        self.mode = mode
+    def __init__(self, mode: str, target: Target | None = None, columns: Columns | None = None) -> None:
+        self.mode, self.outlet, self.target, self.columns = mode, self, target, columns
         self.taken: list[Rows] = []
 
     def take(self, rows: Rows, *, deleting: bool) -> None:

@@ -1,4 +1,11 @@
-import { Background, type OnNodesChange, Panel, ReactFlow, useReactFlow } from "@xyflow/react";
+import {
+  Background,
+  type OnConnectEnd,
+  type OnNodesChange,
+  Panel,
+  ReactFlow,
+  useReactFlow,
+} from "@xyflow/react";
 import { useEffect, useMemo, useRef, useState } from "react";
 import { Icon, Tool } from "../Icon";
 import { openFragment } from "../forms/fragments";
@@ -84,9 +91,8 @@ export function Canvas() {
         edgeTypes={EDGE_TYPES}
         onNodesChange={onNodesChange}
         onEdgesChange={(changes) => setChosenEdges((held) => toggled(held, changes.getByType("select")))}
-        onConnect={({ source, sourceHandle, target }) =>
-          edit(() => [pinned(), { do: "connect", source, lane: laneOf(sourceHandle), target }])
-        }
+        onConnect={({ source, sourceHandle, target }) => connect(source, sourceHandle, target)}
+        onConnectEnd={onConnectEnd}
         onNodeClick={(_, node) => latest.tab === "run" && select([node.id])}
         onNodeDoubleClick={(_, node) => node.data.box.type === "fragment" && openFragment(node.data.box)}
         onDragOver={(event) => event.dataTransfer.types.includes(DRAGGED) && event.preventDefault()}
@@ -133,6 +139,19 @@ export function Canvas() {
     </div>
   );
 }
+
+function connect(source: string, handle: string | null | undefined, target: string) {
+  void edit(() => [pinned(), { do: "connect", source, lane: laneOf(handle), target }]);
+}
+
+/** A lane may be let go anywhere on a stage. */
+const onConnectEnd: OnConnectEnd = (event, { isValid, fromHandle }) => {
+  const { clientX, clientY } = "changedTouches" in event ? event.changedTouches[0] : event;
+  const target = document.elementFromPoint(clientX, clientY)?.closest<HTMLElement>(".react-flow__node")
+    ?.dataset.id;
+  if (!isValid && fromHandle?.type === "source" && target && target !== fromHandle.nodeId)
+    connect(fromHandle.nodeId, fromHandle.id, target);
+};
 
 function toggled(names: string[], picks: { id: string; selected: boolean }[]) {
   const others = names.filter((name) => !picks.some((pick) => pick.id === name));

@@ -22,7 +22,8 @@ export function Lane({ data, selected, ...ends }: EdgeProps<LaneEdge>) {
               onClick={() => edit([pinned(), { do: "disconnect", ...link }])}
             />
           ) : (
-            count !== undefined && <span aria-hidden>{number(count)}</span>
+            // A lane that has a name has its count beside that.
+            count !== undefined && !link.lane && <span aria-hidden>{number(count)}</span>
           )}
         </div>
       </EdgeLabelRenderer>

@@ -1,36 +1,42 @@
 import { Handle, type NodeProps, Position, useUpdateNodeInternals, type Node } from "@xyflow/react";
 import { useEffect } from "react";
 import { Icon } from "../Icon";
+import type { Tally } from "../state/counting";
 import { counted, number, takesRows, titleOf, typeOf } from "../state/reading";
-import type { Box, Counts, Mistake, Port } from "../types";
+import type { Box, Mistake, Port } from "../types";
 import { hasNamedLanes } from "./layout";
 
-export type StageNode = Node<{ box: Box; mistakes: Mistake[]; counts?: Counts }, "stage">;
+export type StageNode = Node<{ box: Box; mistakes: Mistake[]; tally: Tally | null }, "stage">;
 
 /** React Flow takes a blank id for none. */
 export const handleOf = (lane: string) => `lane ${lane}`;
 export const laneOf = (handle?: string | null) => handle?.slice("lane ".length) ?? "";
 
-export function Stage({ id, data: { box, mistakes, counts } }: NodeProps<StageNode>) {
+export function Stage({ id, data: { box, mistakes, tally } }: NodeProps<StageNode>) {
   const measure = useUpdateNodeInternals();
   const lanes = JSON.stringify([box.type, box.ports.map((port) => port.name)]);
   useEffect(() => measure(id), [id, lanes, measure]);
   const about = box.type === "fragment" && box.settings.use ? String(box.settings.use) : titleOf(box);
+  const rejected = tally?.box(box)?.rejected;
   const note = typeof box.settings.description === "string" ? box.settings.description : "";
   return (
     <div
       className={`stage is-${typeOf(box.type)?.group ?? "other"} type-${box.type}`}
       title={note || undefined}
     >
+      {takesRows(box) && <Handle type="target" position={Position.Left} />}
       <div className="stage-head">
-        {takesRows(box) && <Handle type="target" position={Position.Left} />}
         <span className="glyph">
           <Icon name={box.type} />
         </span>
         <strong title={box.name}>{box.name}</strong>
-        <small>{about}</small>
+        {rejected ? (
+          <small className="is-rejected">{number(rejected)} rejected</small>
+        ) : (
+          <small>{about}</small>
+        )}
         <p className="stage-counts">
-          {counts && box.type !== "input" ? <Tallies box={box} counts={counts} /> : note}
+          {tally && box.type !== "input" ? <Tallies box={box} tally={tally} /> : note}
         </p>
         {!hasNamedLanes(box) && box.ports.map((port) => <Outlet key={port.name} port={port} />)}
       </div>
@@ -38,7 +44,7 @@ export function Stage({ id, data: { box, mistakes, counts } }: NodeProps<StageNo
         <ul className="stage-lanes">
           {box.ports.map((port) => (
             <li key={port.name}>
-              <span>{port.name}</span>
+              <span>{port.name}</span> <b>{tally?.port(port)?.toLocaleString("en-GB")}</b>
               <Outlet port={port} />
             </li>
           ))}
@@ -59,16 +65,14 @@ function Outlet({ port }: { port: Port }) {
   return <Handle type="source" position={Position.Right} id={handleOf(port.name)} className={kind} />;
 }
 
-function Tallies({ box, counts }: { box: Box; counts: Counts }) {
-  const { rows_in, written, trashed, rejected } = counts;
-  const first = written
-    ? `${number(written)} written`
+function Tallies({ box, tally }: { box: Box; tally: Tally }) {
+  const counts = tally.box(box);
+  if (!counts) return null;
+  const { rows_in, written, trashed } = counts;
+  const words = written
+    ? `${number(written)} ${tally.of === "run" ? "written" : "to write"}`
     : trashed && box.type === "trash"
       ? `${number(trashed)} trashed`
       : counted(rows_in, "row");
-  return (
-    <>
-      <span>{first}</span> {rejected > 0 && <span className="is-rejected">{number(rejected)} rejected</span>}
-    </>
-  );
+  return <span>{words}</span>;
 }

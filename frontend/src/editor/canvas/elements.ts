@@ -1,6 +1,6 @@
 // The state as React Flow's nodes and edges.
 import type { Tally } from "../state/counting";
-import { counted, isIn, isLive, laneName, mistakesOf, titleOf } from "../state/reading";
+import { counted, isIn, isLive, laneName, mistakesOf, titleOf, toneOf } from "../state/reading";
 import type { State } from "../state/store";
 import type { Link, Point } from "../types";
 import type { LaneEdge } from "./Lane";
@@ -49,8 +49,11 @@ export function nodesOf(state: State, positions: Map<string, Point>, tally: Tall
       ...size,
       measured: size,
       selected: state.selected.includes(box.name),
-      data: { box, mistakes, counts: tally?.box(box) },
-      className: classes({ "has-mistake": mistakes.length, "on-way": way?.stages.includes(box.name) }),
+      data: { box, mistakes, tally },
+      className: classes({
+        [`has-mistake ${toneOf(mistakes)}`]: mistakes.length,
+        "on-way": way?.stages.includes(box.name),
+      }),
       ariaLabel: `${box.name}, ${titleOf(box)}${mistakes.length ? `, ${counted(mistakes.length, "mistake")}` : ""}`,
       domAttributes: { "aria-roledescription": "stage" },
     };

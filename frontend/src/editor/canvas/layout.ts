@@ -2,10 +2,10 @@ import { Graph, layout } from "@dagrejs/dagre";
 import type { Box, Drawing, Point } from "../types";
 
 // As in canvas.css.
-export const WIDTH = 176;
+export const WIDTH = 164;
 const HEAD = 74;
 const LANE = 24;
-const GAP = { across: 64, down: 40 };
+const GAP = { across: 56, down: 40 };
 
 export const hasNamedLanes = (box: Box) => box.ports.some((port) => port.name);
 

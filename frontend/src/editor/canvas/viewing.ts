@@ -3,9 +3,9 @@ import { type RefObject, useEffect } from "react";
 import { useStore } from "../state/store";
 import type { StageNode } from "./Stage";
 
-const MARGIN = 36;
+const MARGIN = 20;
 /** Any smaller, and names cannot be read. */
-const LEGIBLE = 0.6;
+const LEGIBLE = 0.58;
 
 /** Moves the view only when what matters is out of it. Returns a function that shows everything. */
 export function useKeptInView(frame: RefObject<HTMLElement | null>, nodes: StageNode[], way?: string[]) {

@@ -2,7 +2,7 @@ import { useState } from "react";
 import { Worded } from "../forms/Control";
 import { Tool } from "../Icon";
 import { select } from "../state/previewing";
-import { mistakesOf } from "../state/reading";
+import { mistakesOf, toneOf } from "../state/reading";
 import { props, type Tab, update, useStore } from "../state/store";
 import type { Mistake } from "../types";
 import { PreviewTab } from "./PreviewTab";
@@ -49,7 +49,7 @@ export function Dock() {
             >
               {LABELS[tab]}{" "}
               {tab === "mistakes" && mistakes.length > 0 && (
-                <span className="count bad">{mistakes.length}</span>
+                <span className={`count ${toneOf(mistakes)}`}>{mistakes.length}</span>
               )}
             </button>
           ))}

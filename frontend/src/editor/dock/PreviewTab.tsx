@@ -4,8 +4,8 @@ import { Icon } from "../Icon";
 import { follow, refreshPreview, select } from "../state/previewing";
 import { counted, isFragment, mistakesOf, number, previewed, selectedBox, stagesIn } from "../state/reading";
 import { type State, useStore } from "../state/store";
-import type { Changes, Counts } from "../types";
-import { Cell, ColumnName, ColumnType, Fate, type View } from "./marks";
+import type { Changes, Column, Counts } from "../types";
+import { Cell, ColumnName, ColumnType, Fate, isChanged, isRemoved, type View } from "./marks";
 import { Parameters } from "./Parameters";
 
 const VIEWS: Record<View, string> = { changes: "Changes", before: "Before", after: "After" };
@@ -107,7 +107,7 @@ function Nothing({ state }: { state: State }) {
   const { preview, previewing, previewError, host } = state;
   const stage = previewed(state);
   const mistakes = [...(preview?.mistakes ?? []), ...mistakesOf(state)];
-  const blocking = mistakes.find((mistake) => mistake.stage && !mistake.message.includes("go nowhere"));
+  const blocking = mistakes.find((mistake) => mistake.stage && !mistake.is_loose);
   let text = "None of the sample’s rows come this way.";
   if (previewError) text = previewError;
   else if (!host) text = "A fragment is previewed with the rows of a flow that uses it, and none does yet.";
@@ -137,9 +137,14 @@ function Nothing({ state }: { state: State }) {
 }
 
 function Table({ changes, view }: { changes: Changes; view: View }) {
-  const columns = [...changes.columns.entries()].filter(
-    ([, own]) => view === "changes" || own[view] !== null,
-  );
+  // In a wide table, what has changed would be out of sight.
+  const rank = ([at, column]: [number, Column]) =>
+    isRemoved(column) ? 2 : changes.rows.some((row) => isChanged(column, row, at)) ? 0 : 1;
+  const all = [...changes.columns.entries()];
+  const columns =
+    view === "changes"
+      ? all.toSorted((one, other) => rank(one) - rank(other))
+      : all.filter(([, column]) => column[view] !== null);
   const rows = changes.rows.filter((row) => view !== "after" || row.after);
   const hasFates = rows.some((row) => row.fate !== "passed" || row.detail);
   return (

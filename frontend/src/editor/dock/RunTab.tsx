@@ -40,7 +40,7 @@ export function RunTab() {
           </button>
         </Parameters>
       )}
-      {error && <p className="mistake lines">{error}</p>}
+      {error && <p className="mistake bad lines">{error}</p>}
       {run?.id != null ? (
         <Figures run={run} live={live} />
       ) : (
@@ -83,8 +83,8 @@ function Figures({ run, live }: { run: Run; live: boolean }) {
           </p>
         )}
       </div>
-      <Chart title="Rows a second" points={rates} />
-      <Chart title="Rows in, in all" points={totals} />
+      <Chart title="Rows a second" points={[[0, rates[0]?.[1] ?? 0], ...rates]} />
+      <Chart title="Total rows in" points={totals} />
     </div>
   );
 }

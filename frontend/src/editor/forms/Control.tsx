@@ -11,7 +11,7 @@ export interface ControlProps {
   label: string;
   setting?: Setting;
   /** For the element that takes the focus. */
-  input?: React.AriaAttributes & { id?: string };
+  input?: React.AriaAttributes & { id?: string; placeholder?: string };
 }
 
 /** What a setting of this name is likely to hold. */
@@ -85,13 +85,21 @@ export function Control(given: ControlProps) {
     case "short":
       return <Short {...given} />;
   }
-  if (control === "code" || text.includes("\n")) {
+  const isProse = setting?.name === "description";
+  if (control === "code" || isProse || text.includes("\n")) {
     const onInput = ({ target }: React.ChangeEvent<HTMLTextAreaElement>) => onChange(target.value || null);
     return (
-      <textarea className="mono" rows={1} spellCheck={false} {...input} value={text} onChange={onInput} />
+      <textarea
+        className={isProse ? "" : "mono"}
+        rows={1}
+        spellCheck={isProse}
+        {...input}
+        value={text}
+        onChange={onInput}
+      />
     );
   }
-  const box = <Text {...given} input={input} placeholder={usual} />;
+  const box = <Text {...given} input={input} placeholder={value == null ? usual : undefined} />;
   if (shape.control !== "any") return box;
   return (
     <div className="with-tool">
@@ -114,12 +122,12 @@ export function Text({
   return (
     <>
       <input
+        placeholder={placeholder}
         {...input}
         list={choices.length ? list : undefined}
         autoComplete="off"
         autoCapitalize="off"
-        spellCheck={setting?.name === "description"}
-        placeholder={placeholder}
+        spellCheck={false}
         value={typeof value === "string" ? value : ""}
         onChange={({ target }) => onChange(target.value || null)}
       />
@@ -167,7 +175,7 @@ function Short({ shape, value, onChange, label }: ControlProps) {
   }
   return (
     <div className="with-tool">
-      <Control shape={first.shape} value={value} onChange={onChange} label={label} />
+      <Control shape={first.shape} setting={first} value={value} onChange={onChange} label={label} />
       <Tool icon="more" label={`More settings of ${label}`} onClick={() => setOpen(true)} />
     </div>
   );

@@ -17,7 +17,7 @@ const PARAMETERS: Setting = {
     item: {
       control: "short",
       settings: [
-        { name: "default", shape: TEXT },
+        { name: "default", shape: TEXT, default: "Required" },
         DESCRIPTION,
         { name: "path", shape: { control: "flag" }, default: "false" },
       ],

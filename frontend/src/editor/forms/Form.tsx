@@ -1,5 +1,6 @@
 import { useState } from "react";
 import { typeSetting } from "../state/editing";
+import { toneOf } from "../state/reading";
 import type { Mistake, Setting, Settings } from "../types";
 import { Field, Worded } from "./Control";
 
@@ -46,7 +47,7 @@ export function Form({ stage, settings, values: given, mistakes }: FormProps) {
       {mistakes
         .filter((mistake) => !all.some((setting) => isUsual(setting) && isOwn(mistake, setting.name)))
         .map((mistake, at) => (
-          <p key={at} className="mistake">
+          <p key={at} className={`mistake ${toneOf([mistake])}`}>
             {mistake.stage !== stage && <strong>{mistake.stage}: </strong>}
             <Worded text={mistake.message} />
           </p>

@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { freeName } from "../canvas/adding";
 import { Icon, Tool } from "../Icon";
 import { GROUPS } from "../Palette";
@@ -68,13 +68,13 @@ export function StagePanel({ box }: { box: Box }) {
       )}
       {type !== "input" && (
         <Suggestions value={(setting) => suggestions(state, box, setting)}>
-          <Name key={stage} stage={stage} />
+          <Name key={state.epoch} stage={stage} />
           {!kind && <Retype box={box} />}
           <Form
-            key={`${stage} ${type} ${state.epoch}`}
+            key={`${type} ${state.epoch}`}
             stage={stage}
             settings={settingsOf(box)}
-            values={settings}
+            values={type === "untranslated" ? {} : settings}
             mistakes={mistakesOf(state).filter((mistake) => isIn(mistake.stage, stage))}
           />
           {takesRows(box) && <Inputs stage={stage} />}
@@ -86,9 +86,11 @@ export function StagePanel({ box }: { box: Box }) {
 
 function Name({ stage }: { stage: string }) {
   const [name, setName] = useState(stage);
+  const asked = useRef(stage);
   async function rename() {
-    const to = name.trim().replace(/\s+/g, "-");
-    if (to === stage || !(await edit([{ do: "rename", stage, to }]))) setName(stage);
+    const [old, to] = [asked.current, name.trim().replace(/\s+/g, "-")];
+    setName((asked.current = to));
+    if (to !== old && !(await edit([{ do: "rename", stage: old, to }]))) setName((asked.current = old));
   }
   return (
     <div className="setting">
@@ -100,7 +102,7 @@ function Name({ stage }: { stage: string }) {
         value={name}
         onChange={({ target }) => setName(target.value)}
         onBlur={rename}
-        onKeyDown={(event) => event.key === "Enter" && event.currentTarget.blur()}
+        onKeyDown={(event) => event.key === "Enter" && rename()}
       />
     </div>
   );

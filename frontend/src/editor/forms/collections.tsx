@@ -104,6 +104,7 @@ export function Pairs({ shape, value, onChange, label, setting }: ControlProps) 
         const input = {
           "aria-label": `${left} ${at + 1}`,
           "aria-invalid": isTwice,
+          placeholder: item.control === "code" ? left : undefined,
           autoFocus: pair.id === added.current,
         };
         const rename = (typed: string) =>

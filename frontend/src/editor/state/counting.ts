@@ -1,11 +1,12 @@
 // The numbers on the canvas: a run's, or else the sample's.
-import type { Box, Counts, Link } from "../types";
+import type { Box, Counts, Link, Port } from "../types";
 import { boxOf, isFragment, isIn, isLive, stagesIn } from "./reading";
 import type { State } from "./store";
 
 export interface Tally {
   of: "run" | "sample";
   box: (box: Box) => Counts | undefined;
+  port: (port: Port) => number | undefined;
   link: (link: Link) => number | undefined;
 }
 
@@ -16,20 +17,24 @@ export function tallyOf(state: State): Tally | null {
   const stages = isRun ? run.stages : preview!.counts;
   const lanes = isRun ? lanesOf(run.stages, drawing.wiring) : new Map(Object.entries(preview!.lanes));
 
+  const port = (own?: Port) => sum(own?.lanes.map((lane) => lanes.get(prefix + lane)));
+
   function link({ source, lane, target }: Link) {
     const box = boxOf(state, source);
     if (box?.type === "input") {
       const isAlone = drawing.links.filter((own) => own.target === target).length === 1;
       return isAlone ? stages[prefix + stagesIn(state, target)[0]]?.rows_in : undefined;
     }
-    return sum(box?.ports.find((port) => port.name === lane)?.lanes.map((own) => lanes.get(prefix + own)));
+    return port(box?.ports.find((own) => own.name === lane));
   }
 
   function box({ name, type }: Box) {
     if (type !== "fragment") return stages[prefix + name];
     const inner = Object.keys(stages).filter((stage) => isIn(stage, prefix + name));
     const total = (count: keyof Counts) => sum(inner.map((stage) => stages[stage][count])) ?? 0;
-    const rows_in = sum(drawing.links.filter((own) => own.target === name).map(link));
+    const origins = stagesIn(state, name).filter((stage) => !drawing.wiring[stage].length);
+    const read = origins.map((stage) => stages[prefix + stage]?.rows_in);
+    const rows_in = sum([...read, ...drawing.links.filter((own) => own.target === name).map(link)]);
     if (rows_in === undefined || !inner.length) return undefined;
     return {
       rows_in,
@@ -40,7 +45,7 @@ export function tallyOf(state: State): Tally | null {
     };
   }
 
-  return { of: isRun ? "run" : "sample", box, link };
+  return { of: isRun ? "run" : "sample", box, port, link };
 }
 
 function sum(counts: (number | undefined)[] = [undefined]) {

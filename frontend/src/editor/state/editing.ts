@@ -13,6 +13,7 @@ let waiting = 0;
 let typed: { key: string; timer: number; send: () => void } | null = null;
 /** Edits in a row with one key are undone together. */
 let lastKey = "";
+const renames: { stage: string; to: string }[] = [];
 
 /** Resolves to whether it was done. */
 function inTurn(work: () => Promise<void>): Promise<boolean> {
@@ -71,19 +72,24 @@ function keepDraft() {
 export function edit(edits: Edit[] | (() => Edit[]), key = "") {
   return inTurn(() => {
     const made = typeof edits === "function" ? edits() : edits;
-    const named = made.flatMap((own) =>
-      own.do === "add" ? [own.stage] : own.do === "rename" ? [own.to] : [],
-    );
-    return draw(now(), made, (drawing) => ({
-      ...undoable(drawing, key),
-      ...(named[0] && { selected: named }),
-    }));
+    return draw(now(), made, (drawing) => ({ ...undoable(drawing, key), ...selectionAfter(made) }));
   });
 }
 
+/** A new stage is selected, and one that is renamed stays so, with its form. */
+function selectionAfter([first]: Edit[]): Partial<State> {
+  if (first?.do === "add") return { selected: [first.stage], ...afresh() };
+  if (first?.do !== "rename") return {};
+  renames.push(first);
+  return { selected: state.selected.map((name) => (name === first.stage ? first.to : name)) };
+}
+
 export function typeSetting(stage: string, setting: string, value: Tree) {
-  const key = `${stage} ${setting}`;
-  afterPause(key, () => void edit([{ do: "set", stage, setting, value }], key));
+  const [key, known] = [`${stage} ${setting}`, renames.length];
+  // Its stage may be renamed before its turn comes.
+  const name = () =>
+    renames.slice(known).reduce((own, { stage: old, to }) => (own === old ? to : own), stage);
+  afterPause(key, () => void edit(() => [{ do: "set", stage: name(), setting, value }], key));
 }
 
 export function typeText(text: string) {
@@ -132,21 +138,17 @@ export async function save(over?: string) {
   return !isUnsaved(state);
 }
 
-/** Undo still brings back what was being edited. */
-export function takeSaved() {
-  return inTurn(async () => {
-    const saved = await ask<Saved>("GET", path);
-    const also = (drawing: Drawing) => ({ ...undoable(drawing), ...afresh(), saved, conflict: "" });
-    await draw({ text: saved.text, within: "" }, [], also);
-  });
+/** Goes on with `text`, as an edit of `saved`. Undo still brings back the text that was here. */
+export function goOnFrom(saved: Saved, text: string) {
+  const also = (drawing: Drawing) => ({ ...undoable(drawing), ...afresh(), saved, conflict: "" });
+  return inTurn(() => draw({ text, within: "" }, [], also));
 }
 
 /** Takes up the changes that were left unsaved in this tab. */
 export function resume() {
   const draft = kept.get<{ text: string; saved: Saved }>(`draft ${path}`);
   if (draft && draft.text !== state.saved.text) {
-    const also = (drawing: Drawing) => ({ ...undoable(drawing), ...afresh(), saved: draft.saved });
-    void inTurn(() => draw({ text: draft.text, within: "" }, [], also));
+    void goOnFrom(draft.saved, draft.text);
   } else if (JSON.stringify(state.parameters) !== JSON.stringify(props.parameters)) {
     void setParameters(state.parameters);
   }

@@ -38,8 +38,9 @@ function look(changes: Partial<State>) {
 }
 
 export function select(selected: string[], inner = "") {
-  if (selected.length !== 1) update({ selected });
-  else look({ selected, inner, tab: state.tab === "run" ? "preview" : state.tab });
+  const epoch = state.epoch + Number(selected.join() !== state.selected.join());
+  if (selected.length !== 1) update({ selected, epoch });
+  else look({ selected, epoch, inner, tab: state.tab === "run" ? "preview" : state.tab });
 }
 
 export const follow = (record: RecordId) => look({ record, tab: "record" });

@@ -4,8 +4,13 @@ import { props, type State } from "./store";
 
 export const typeOf = (type: string) => props.palette.find((own) => own.type === type);
 
-export const titleOf = (box: Box) =>
-  box.type === "input" ? "Rows from the flow" : (typeOf(box.type)?.title ?? (box.type || "No type"));
+const TITLES = new Map([
+  ["input", "Rows from the flow"],
+  ["untranslated", "Not translated"],
+  ["", "No type"],
+]);
+
+export const titleOf = ({ type }: Box) => typeOf(type)?.title ?? TITLES.get(type) ?? type;
 
 export const takesRows = (box: Box) => box.type !== "input" && typeOf(box.type)?.group !== "origin";
 
@@ -43,8 +48,11 @@ export function mistakesOf({ drawing, preview, prefix }: State): Mistake[] {
   const tried = (preview?.mistakes ?? [])
     .filter((mistake) => mistake.stage.startsWith(prefix))
     .map((mistake) => ({ ...mistake, stage: mistake.stage.slice(prefix.length) }));
-  return [...drawing.mistakes, ...tried];
+  return [...drawing.mistakes, ...tried].toSorted((one, other) => +one.is_loose - +other.is_loose);
 }
+
+/** What is only not yet connected needs no alarm. */
+export const toneOf = (mistakes: Mistake[]) => (mistakes.every((own) => own.is_loose) ? "warn" : "bad");
 
 export const wanting = ({ drawing, parameters }: State) =>
   drawing.parameters.filter((own) => own.default === null && !parameters[own.name]).map((own) => own.name);

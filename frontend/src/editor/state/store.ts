@@ -14,7 +14,7 @@ export interface State {
   saved: Saved;
   past: Moment[];
   future: Moment[];
-  /** Changes when the text does by any way but a form, whose own state is then out of date. */
+  /** Changes when a form's own state is out of date: for another stage, or a text changed some other way. */
   epoch: number;
   /** Whether edits are on their way to the server. */
   editing: boolean;
@@ -39,7 +39,8 @@ export interface State {
 }
 
 export const island = document.querySelector<HTMLElement>("[data-island=editor]")!;
-export const props: Props = JSON.parse(island.dataset.props!);
+// It is JSON twice over, since the page would sort the keys, and the order of settings counts.
+export const props: Props = JSON.parse(JSON.parse(island.dataset.props!));
 export const path = pathOf(props.kind, props.name);
 
 /** What is kept for as long as the browser's tab is open, so that opening a fragment loses nothing. */

@@ -117,7 +117,8 @@ class _Editing:
 
     def _set(self, edit: Set) -> None:
         holder = self._stage(edit.stage) if edit.stage else self._body
-        _put(holder, _tree(edit.setting), _tree(edit.value), [] if edit.stage else _SECTIONS)
+        value = _in_order(_tree(edit.value), holder.get(edit.setting))
+        _put(holder, _tree(edit.setting), value, [] if edit.stage else _SECTIONS)
         if not edit.stage or edit.setting not in ("lanes", "default", "type"):
             return
         now = self._outline()
@@ -200,7 +201,7 @@ class _Editing:
             is_origin = yaml.setting_name(str(stage.get("type"))) in kinds.ORIGINS
             unsaid = texts == ([] if is_origin else above) and not (texts and stage.get("from"))
             spelt = texts[0] if len(texts) == 1 and "," not in texts[0] else texts
-            _put(stage, "from", None if unsaid else spelt, ["type", "from", *stage])
+            _put(stage, "from", None if unsaid else spelt, ["from", *(key for key in stage if key != "type")])
 
     def _outline(self) -> Outline:
         top = _as_read(self.tree, Place(self._draft.file.shown))
@@ -251,6 +252,15 @@ def _put(holder: dict[str, Tree], setting: str, value: Tree, order: list[str] | 
     holder[key] = value
     for name in names[at:]:
         holder[name] = holder.pop(name)
+
+
+def _in_order(new: Tree, old: Tree) -> Tree:
+    """JavaScript moves the keys that are numbers to the front. A new key takes the place of one that went."""
+    if not (isinstance(new, dict) and isinstance(old, dict) and any(key.isdigit() for key in new)):
+        return new
+    come = (key for key in new if key not in old)
+    names = [*(key if key in new else next(come, None) for key in old), *come]
+    return {key: new[key] for key in names if key is not None}
 
 
 def _tree(value: object, depth: int = 0) -> Tree:

@@ -1,5 +1,6 @@
 """A flow as far as it can be loaded, with every mistake in it and not only the first."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +17,13 @@ from headwater.model.errors import ConfigError, UsageError
 from headwater.workspace import yaml
 from headwater.workspace.folder import WorkspaceFolder
 
+# The loader's own remedies for these are for someone who types.
+_LOOSE = {
+    "the rows of .* go nowhere": "Connect them to a stage, a destination or a trash.",
+    "no rows reach .*": "Connect a lane to it.",
+    "there are no stages": "Add one from the palette.",
+}
+
 
 @dataclass(frozen=True)
 class Mistake:
@@ -26,6 +34,8 @@ class Mistake:
     message: str
     file: str
     line: int | None
+    # Whether it is only that something has yet to be added or connected.
+    is_loose: bool = False
 
 
 class Feeds(NamedTuple):
@@ -148,7 +158,7 @@ class Outline(load.Loader):
         leaving = {f"the rows of '{lane}' go nowhere" for lane in self.outputs}
         for name, error in load.faults_in(self.graph):
             if nodes[name].type and name not in faulty and error.problem not in leaving:
-                self.note(name, _as_drawn(error), nodes[name].source)
+                self.note(name, error, nodes[name].source)
         for name, node in self.graph.nodes.items():
             said = len(self.mistakes)
             if not any(f"${{{key}}}" in repr(node.stage) for key in self.wanting):
@@ -180,17 +190,12 @@ def mistake_of(stage: str, error: ConfigError, written: yaml.Mapping | None = No
     setting = yaml.setting_name(on_its_line[0]) if len(on_its_line) == 1 else ""
     if problem.endswith("` is missing"):
         setting = problem.split("`")[1]
-    remedy = "" if error.remedy.endswith(" has an example.") else error.remedy
-    return Mistake(stage, setting, f"{problem[:1].upper()}{problem[1:]}. {remedy}".strip(), *error.place)
-
-
-def _as_drawn(error: ConfigError) -> ConfigError:
-    """The loader's remedies are for someone who types."""
-    if error.problem.endswith("go nowhere"):
-        return ConfigError(error.place, error.problem, "Connect them to a stage, a destination or a trash.")
-    if error.problem.startswith("no rows reach"):
-        return ConfigError(error.place, error.problem, "Connect a lane to it.")
-    return error
+    loose = next((remedy for pattern, remedy in _LOOSE.items() if re.fullmatch(pattern, problem)), "")
+    remedy = loose or ("" if error.remedy.endswith(" has an example.") else error.remedy)
+    # A setting's name keeps its spelling.
+    problem = f"`{setting}`{problem[len(setting) :]}" if problem.startswith(f"{setting} cannot") else problem
+    message = f"{problem[:1].upper()}{problem[1:]}. {remedy}".strip()
+    return Mistake(stage, "" if loose else setting, message, *error.place, bool(loose))
 
 
 def _faulty_settings(written: yaml.Mapping, kind: str, scope: Scope) -> Iterator[ConfigError]:

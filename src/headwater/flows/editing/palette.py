@@ -108,7 +108,7 @@ _WORDS = {
 _HEADINGS = {
     "select lanes": ("Lane", "Condition"),
     "rename fields": ("Field", "New name"),
-    "rename patterns": ("Pattern", "New name"),
+    "rename patterns": ("Pattern", "Replacement"),
     "convert fields": ("Field", "Type"),
     "compute fields": ("Field", "Formula"),
     "lookup match": ("Field", "Column"),

@@ -3,9 +3,8 @@
 import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from headwater.access.errors import FieldError, NotFoundError
 from headwater.files import replacing
@@ -43,14 +42,6 @@ class Saved:
     # To give when saving an edit of this text.
     revision: str
     built_in: bool
-
-
-class Line(NamedTuple):
-    """Of a comparison. One that is only in the old text has no new number, and a gap has neither."""
-
-    old: int | None
-    new: int | None
-    text: str
 
 
 class FlowFile:
@@ -135,8 +126,8 @@ class FlowFile:
 
     def _conflict(self) -> str:
         [(author,)] = self._select("author", "ORDER BY number DESC LIMIT 1")
-        who = f"{author} has saved" if author else "Someone has changed the file of"
-        return f"{who} this {self.noun} since you opened it, so your changes were not saved."
+        who = f"{author} has saved this {self.noun}" if author else f"{self.shown} has changed on the server"
+        return f"{who} since you opened it, so your changes were not saved."
 
     def _keep_unrecorded(self, held: Saved) -> None:
         if self._select("yaml", "ORDER BY number DESC LIMIT 1") != [(held.text,)]:
@@ -174,18 +165,3 @@ def tidied(text: str) -> str:
         raise UsageError(f"A flow may be {limits.SETTINGS_BYTES // limits.MIB} MiB at most.")
     text = unicodedata.normalize("NFC", data.decode().removeprefix("\ufeff")).replace("\0", "\ufffd")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def compared(old: str, new: str) -> list[Line]:
-    """The lines that differ, and three on each side."""
-    before, after = old.splitlines(), new.splitlines()
-    lines: list[Line] = []
-    for group in SequenceMatcher(None, before, after).get_grouped_opcodes():
-        lines += [Line(None, None, "")] if lines else []
-        for change, start, end, first, last in group:
-            same = change == "equal"
-            lines += [
-                Line(n + 1, first + n - start + 1 if same else None, before[n]) for n in range(start, end)
-            ]
-            lines += [] if same else [Line(None, n + 1, after[n]) for n in range(first, last)]
-    return lines

@@ -7,12 +7,13 @@ from fastapi import APIRouter, Form, HTTPException, Query, UploadFile
 from pydantic import BaseModel, Field
 
 from headwater.flows.editing.changes import Record
+from headwater.flows.editing.comparing import Line, compared, merged
 from headwater.flows.editing.drawing import Drawing, drawn
 from headwater.flows.editing.edits import Edit, edited
 from headwater.flows.editing.palette import StageType, palette
 from headwater.flows.editing.previews import Asking, Preview, Previews
 from headwater.flows.editing.rejects import Rejects, rejects_of
-from headwater.flows.editing.versions import ConflictError, Line, Saved, Version, compared, tidied
+from headwater.flows.editing.versions import ConflictError, Saved, Version, tidied
 from headwater.flows.streamsets.export import EXPORT_BYTES
 from headwater.server.flows.opening import BODY_BYTES, Named, deleted, draft_of, file_of, imported
 from headwater.server.subject import allow
@@ -32,9 +33,15 @@ class Save(BaseModel):
     )
 
 
+class Diverged(BaseModel):
+    text: str
+    base: str = Field(description="The text that it was edited from.")
+
+
 class Comparison(BaseModel):
-    revision: str = Field(description="That of the saved text.")
+    saved: Saved
     lines: list[Line]
+    merged: str | None = Field(description="With the changes of both, unless they touch.")
 
 
 class Unsaved(BaseModel):
@@ -119,9 +126,10 @@ def version(file: Named, number: int) -> dict[str, str]:
 
 @router.post("/{name}/compare", summary="The lines by which a text differs from what is saved")
 @allow("analyst", body=BODY_BYTES)
-def compare(file: Named, given: Save) -> Comparison:
-    saved = file.read()
-    return Comparison(revision=saved.revision, lines=compared(saved.text, tidied(given.text)))
+def compare(file: Named, given: Diverged) -> Comparison:
+    saved, text = file.read(), tidied(given.text)
+    both = merged(tidied(given.base), saved.text, text)
+    return Comparison(saved=saved, lines=compared(saved.text, text), merged=both)
 
 
 @router.post("/{name}/edit", summary="Make edits to a text, and draw it with its mistakes. Nothing is saved.")

@@ -50,7 +50,7 @@ def draft_of(
     saved = file.read()
     visit.folder.policy = policy_for(visit.store, visit.caller.role)
     given = {name: tidied(value) for name, value in (parameters or {}).items()}
-    return Draft(visit.folder, file, saved.text if text is None else tidied(text), within, given)
+    return Draft(visit.folder, file, saved.text if text is None else tidied(text), tidied(within), given)
 
 
 def deleted(visit: Visit, file: FlowFile) -> None:

@@ -1,14 +1,16 @@
 """The editor's page, and a file's versions. Each route serves both flows and fragments."""
 
+import json
 from dataclasses import asdict
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Response
 
 from headwater.flows import library
+from headwater.flows.editing.comparing import compared
 from headwater.flows.editing.drawing import drawn, fragment_uses
 from headwater.flows.editing.palette import palette
-from headwater.flows.editing.versions import ConflictError, FlowFile, compared, tidied
+from headwater.flows.editing.versions import ConflictError, FlowFile, tidied
 from headwater.model.errors import ConfigError
 from headwater.model.masking import MASK
 from headwater.ontologies.devices import Devices
@@ -52,7 +54,7 @@ def editor(visit: Visiting, file: Named, flow: str = "") -> Response:
         "has_run": file.kind == "flows"
         and bool(latest_run(visit, file.name) or scheduler(visit).job(file.name)),
     }
-    return visit.page("flows/editor.html", file=file, saved=saved, props=props)
+    return visit.page("flows/editor.html", file=file, saved=saved, props=json.dumps(props))
 
 
 @router.get("/{name}/yaml")

@@ -103,7 +103,7 @@ def _charts(run: Run) -> dict[str, list[tuple[str, float]]]:
         if end > begin + 0.1
     ]
     return {
-        "Rows in, in all": [(f"{seconds:,.0f} s", rows) for seconds, rows in samples],
+        "Total rows in": [(f"{seconds:,.0f} s", rows) for seconds, rows in samples],
         "Rows a second": [(f"{seconds:,.0f} s", round(max(rate, 0), 1)) for seconds, rate in steps],
     }
 
