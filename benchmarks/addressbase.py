@@ -2,7 +2,8 @@
 
     python benchmarks/addressbase.py FOLDER [--peer 'COMMAND'] [--runs 5]
 
-FOLDER has a full supply in full/, and may have its update in update/ and update-tiles/. COMMAND is given full/.
+FOLDER has a full supply in full/, and may have its update in update/ and update-tiles/.
+COMMAND is given the path of full/.
 """
 
 import argparse

@@ -64,16 +64,12 @@ def large(url: str, dlt: str | None) -> None:
             return measure([dlt, PEER, manner, url, folder, 1])
 
     own = median([ours() for _ in range(5)])
-    print(
-        f"{LARGE:,} records, the whole command: {own.processor:.2f} s ({own.seconds:.2f} s by the clock), {own.megabytes:.0f} MB"
-    )
+    print(f"{LARGE:,} records, the whole command: {own.processor:.2f} s, {own.megabytes:.0f} MB")
     for manner, runs in (
         {"arrow-parquet": 3, "arrow-duckdb": 3, "default": 1, "default-all": 1}.items() if dlt else ()
     ):
         peer = median([theirs(manner) for _ in range(runs)])
-        print(
-            f"  dlt, {manner}: {peer.processor:.2f} s, {peer.megabytes:.0f} MB: {peer.processor / own.processor:.1f}x"
-        )
+        print(f"  dlt, {manner}: {peer.processor:.2f} s, {peer.processor / own.processor:.1f}x")
 
 
 def polled(url: str, dlt: str | None, polls: int) -> None:
@@ -92,9 +88,7 @@ def polled(url: str, dlt: str | None, polls: int) -> None:
         workspace.run("bikes", {"url": url, "every": 0}, watch=watch, stop=stop)
     for (first, then, *_), (last, now, megabytes, seconds) in itertools.pairwise(seen):
         each = (now - then) / (last - first)
-        print(
-            f"Polls {first:,} to {last:,} of {POLL:,} stations: {1000 * each:.0f} ms each, {megabytes:.0f} MB, a query in {seconds:.2f} s"
-        )
+        print(f"Polls {first:,} to {last:,}: {1000 * each:.0f} ms, {megabytes:.0f} MB, query {seconds:.2f} s")
     own = (seen[-1][1] - seen[0][1]) / (seen[-1][0] - seen[0][0])
     for manner in ("arrow-parquet", "arrow-duckdb") if dlt else ():
         with TemporaryDirectory() as folder:

@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from headwater.cli.app import app
+from headwater.flows.kinds import KINDS, kind
 from headwater.model.dataset import Datatype
 from headwater.model.profile import Profile
 from headwater.model.rules import Format
@@ -34,6 +35,7 @@ def settings_of(*models):
     [
         ("commands.md", [f"headwater {command}" for command in app.commands]),
         ("datasets.md", [*get_args(Datatype), *settings_of(Declaration, FieldDeclaration)]),
+        ("stages.md", [*KINDS, *settings_of(*map(kind, KINDS.keys() - {"ontology"}))]),
         ("formats.md", get_args(Format)),
         ("workspace.md", settings_of(WorkspaceSettings, Profile)),
     ],
@@ -61,3 +63,20 @@ def test_the_example_dataset_reads_a_german_file(site):
     assert (entry["species"], entry["height"], entry["planted"]) == ("Eiche", "12.5", "1990-02-01")
     longitude, latitude = map(float, re.findall(r"[\d.]+", entry["point"]))
     assert (longitude, latitude) == pytest.approx((9, 51.4512), abs=1e-4)
+
+
+def test_help_lists_every_command(site):
+    assert sorted(re.findall(r"^  ([a-z]+)  ", site.run("--help").stdout, re.MULTILINE)) == sorted(
+        app.commands
+    )
+
+
+def test_the_flow_examples_run(site, tmp_path, monkeypatch, capsys):
+    site.write("flows/meters.yaml", example("flows.md", "yaml"))
+    site.write("incoming/a.csv", "Meter;Day;Litres\nA;01/02/2025;12,5\nB;01/02/2025;2000\n")
+    site.api.run("meters")
+    assert site.rows("select meter, month(day), litres from readings") == [("A", 2, 12.5), ("B", 2, 2000)]
+    assert (site.root / "out/leaks.csv").read_text() == "meter,day,litres\nB,2025-02-01,2000\n"
+    monkeypatch.chdir(tmp_path)
+    exec(example("flows.md", "python"), {})
+    assert capsys.readouterr().out == "1 1 [('A', 120)]\n"

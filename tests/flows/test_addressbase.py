@@ -181,7 +181,8 @@ def test_one_line_addresses(site, tmp_path, place):
     points[2] |= {"building_number": 0, "building_name": "TŶ GWYN"}
     gazetteer.write_tiles(tmp_path / "supply", DAYS[0])
     load(site, tmp_path / "supply", connection)
-    assert [line.removesuffix(", ALDERMERE, ZZ1 1AA") for (line,) in sql("select address from address order by kind, uprn")] == [
+    lines = sql("select address from address order by kind, uprn")
+    assert [line.removesuffix(", ALDERMERE, ZZ1 1AA") for (line,) in lines] == [
         "FLAT 2, NA, 7A-9 MILL RACE", "1B, MILL RACE", "7 MILL RACE",
         "SALES, HOLT, 7, PO BOX 007, MILL RACE", "7 THE YARD, MILL RACE, NETHER END", "TŶ GWYN, MILL RACE",
     ]  # fmt: skip

@@ -116,3 +116,16 @@ def test_a_signal_ends_a_polling_flow_well(site, web, number):
     assert (process.returncode, run["status"]) == (0, "stopped")
     assert site.rows("select count(*) from taken") == [(3 * run["commits"],)]
     assert site.rows("select status, rows_in from headwater.run") == [("stopped", 4 * run["commits"])]
+
+
+def test_a_file_that_comes_after_such_a_death_does_not_bring_the_last_one_again(site, place):
+    connection, sql = place
+    flow = Flow("test").add("o", "files", path="in").add("taken", "table", connection=connection)
+    site.write("in/a.csv", "n\n1\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("headwater.store.catalogue.Catalogue.publish", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            site.api.run(flow)
+    site.write("in/b.csv", "n\n2\n")
+    site.api.run(flow)
+    assert sql("select n from taken order by n") == [("1",), ("2",)]

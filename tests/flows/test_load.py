@@ -14,19 +14,44 @@ MISTAKES = {
     "unknown lane": (ORIGIN + "  a:\n    type: table\n    from: orign\n", 5, "Did you mean 'origin'"),
     "lane to nowhere": (ORIGIN + "  a: {type: keep, fields: [n]}\n", 3, "`from: a`"),
     "no origin": ("stages:\n  a: {type: table}\n", 2, "Start with an origin"),
-    "circle": (ORIGIN + "  a: {type: keep, fields: n, from: [origin, b]}\n  b: {type: keep, fields: n}\n", 3, "circle"),
-    "which lane": (ORIGIN + "  s: {type: select, lanes: {a: 'true', b: 'true'}}\n  t: {type: table}\n", 4, "s.a, s.b"),
+    "circle": (
+        ORIGIN + "  a: {type: keep, fields: n, from: [origin, b]}\n  b: {type: keep, fields: n}\n",
+        3,
+        "circle",
+    ),
+    "which lane": (
+        ORIGIN + "  s: {type: select, lanes: {a: 'true', b: 'true'}}\n  t: {type: table}\n",
+        4,
+        "s.a, s.b",
+    ),
     "bad SQL": (ORIGIN + "  s:\n    type: select\n    lanes: {a: n = = 1}\n", 5, "not valid SQL"),
     "bad type": (ORIGIN + "  c:\n    type: convert\n    fields: {n: integr}\n", 5, "Did you mean 'integer'"),
     "bad format": (ORIGIN + "  c: {type: convert, fields: {n: {type: date, format: yyyy}}}\n", 3, "%d/%m/%Y"),
     "upsert with no key": (ORIGIN + "  t: {type: table, mode: upsert}\n", 3, "needs a key"),
-    "one table twice": (ORIGIN + "  t: {type: table}\n  u: {type: table, table: t, from: origin}\n", 4, "both lanes"),
+    "one table twice": (
+        ORIGIN + "  t: {type: table}\n  u: {type: table, table: t, from: origin}\n",
+        4,
+        "both lanes",
+    ),
     "unknown parameter": (ORIGIN + "  t:\n    type: table\n    table: ${name}\n", 5, "no parameter 'name'"),
     "unknown fragment": (ORIGIN + "  f: {type: fragment, use: tidy}\n", 3, "fragments/tidy.yaml"),
-    "fragment in itself": (ORIGIN + "  f: {type: fragment, use: f}\nfragments:\n  f:\n    stages:\n      g: {type: fragment, use: f}\n", 7, "uses itself"),
-    "missing folder": ("stages:\n  o:\n    type: files\n    path: nowhere\n  t: {type: table}\n", 4, "no file or folder"),
-    "view that writes": (ORIGIN + "  t: {type: table}\nviews:\n  v: {sql: 'select 1; select 2'}\n", 5, "one SELECT"),
-}  # fmt: skip
+    "fragment in itself": (
+        ORIGIN
+        + "  f: {type: fragment, use: f}\nfragments:\n  f:\n    stages:\n      g: {type: fragment, use: f}\n",
+        7,
+        "uses itself",
+    ),
+    "missing folder": (
+        "stages:\n  o:\n    type: files\n    path: nowhere\n  t: {type: table}\n",
+        4,
+        "no file or folder",
+    ),
+    "view that writes": (
+        ORIGIN + "  t: {type: table}\nviews:\n  v: {sql: 'select 1; select 2'}\n",
+        5,
+        "one SELECT",
+    ),
+}
 
 
 @pytest.mark.parametrize(("text", "line", "said"), MISTAKES.values(), ids=MISTAKES)

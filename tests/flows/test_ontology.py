@@ -20,7 +20,6 @@ from tests.flows.conftest import eventually
 from tests.ontologies.samples import station, stations
 
 ROWS = "City,id,bike stands,colour\nLyon,1,5,red\nLyon,two,5,\n,3,5,\nLyon,4,-1,\nLyon,5,,\n"
-SHARED_UNIT = pytest.mark.xfail(reason="`files` puts a file that the target has in one unit with a new file")
 
 
 def flow(site, rows=ROWS, file="in.csv", **settings):
@@ -75,7 +74,7 @@ def test_rows_that_fail_the_schema_are_rejected_one_by_one(site, home):
     assert (ids(owner), list(dict(site.rejected()))) == ([1, 3, 5], [3, 5])
 
 
-@pytest.mark.parametrize("with_a_new_file", [False, pytest.param(True, marks=SHARED_UNIT)])
+@pytest.mark.parametrize("with_a_new_file", [False, True])
 def test_a_run_that_dies_before_its_own_commit_repeats_nothing(site, home, monkeypatch, with_a_new_file):
     owner, settings = home
     with monkeypatch.context() as dying:

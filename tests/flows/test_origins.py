@@ -124,9 +124,15 @@ def pages(request):
 
 @pytest.mark.parametrize(
     "paging",
-    [{"type": "page"}, {"type": "offset"}, {"type": "cursor", "next": "meta.cursor"}, {"type": "link", "next": "meta.next"}, {"type": "link"}],
+    [
+        {"type": "page"},
+        {"type": "offset"},
+        {"type": "cursor", "next": "meta.cursor"},
+        {"type": "link", "next": "meta.next"},
+        {"type": "link"},
+    ],
     ids=str,
-)  # fmt: skip
+)
 def test_paging(site, web, paging):
     url = web.at("/items", pages) + "?kept=a+b"
     site.api.run(

@@ -11,6 +11,7 @@ from headwater.access import public
 from headwater.flows import library, parameters
 from headwater.flows.builder import Flow
 from headwater.model.errors import ConfigError, UsageError, suggest
+from headwater.store.inbox import ontology_names
 from headwater.store.runs import Run, Runs, settled
 from headwater.store.store import Store
 from headwater.workspace import yaml
@@ -107,6 +108,8 @@ def drop(store: Store, table: str) -> None:
     from headwater.flows.delivery import holdings_of
 
     tables = [name for name in store.catalogue.publications("table") if not name.startswith("_")]
+    if table in ontology_names(store):
+        raise UsageError(f"'{table}' is an ontology. Use `headwater ontology remove`.")
     if table not in tables:
         raise UsageError(f"There is no table '{table}' from a flow. {suggest(table, tables, ' ')}".strip())
     for name in (table, holdings_of(table)):

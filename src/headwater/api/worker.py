@@ -73,7 +73,8 @@ def _flow(workspace: Workspace, job: Job, stop: Event) -> str:
         said = f"Replayed {result.tried:,}: {total.written:,} written, {total.rejected:,} rejected again."
         return said + f" {left:,} were left, for later data or another destination." * bool(left)
     total = runner.run(once=job.once or job.every is not None).total
-    return f"{total.rows_in:,} in: {total.written:,} written, {total.trashed:,} trashed, {total.rejected:,} rejected."
+    fates = f"{total.written:,} written, {total.trashed:,} trashed, {total.rejected:,} rejected"
+    return f"{total.rows_in:,} in: {fates}."
 
 
 if __name__ == "__main__":

@@ -9,12 +9,15 @@ from click import option
 PATH = click.Path(path_type=Path)
 _ROWS = click.Choice(["table", "csv", "json"], case_sensitive=False)
 _WORDS = click.Choice(["text", "json"], case_sensitive=False)
-_ORDER_OF_USE = (
-    "demo", "init", "add", "collect", "assign", "diff", "build", "export", "query", "why", "read", "check",
-    "status", "lint", "expect", "duplicates", "merge", "retire",
-    "run", "preview", "flows", "replay", "drop", "import", "validate", "harvest", "sparql", "graph", "bulk",
-    "serve", "schedule", "allow", "user", "public", "provider", "ontology", "device",
-)  # fmt: skip
+_SECTIONS = {
+    "Start": "demo init serve",
+    "Datasets": "add collect assign diff build",
+    "Look": "query export why read check",
+    "Review": "status lint expect duplicates merge retire",
+    "Flows": "run preview flows replay drop import",
+    "Linked data": "validate harvest sparql graph bulk",
+    "The server's set-up": "user public provider ontology device schedule allow",
+}
 
 row_format = option("--format", "form", type=_ROWS, default="table", help="json is one object a line.")
 word_format = option("--format", "form", type=_WORDS, default="text", help="json is one object a line.")
@@ -22,18 +25,17 @@ for_dataset = option("--dataset", required=True, metavar="NAME", help="The datas
 without_asking = option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 
 
-class _InOrderOfUse(click.Group):
-    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
-        # Or else Click cuts it short.
-        cmd.short_help = (cmd.help or "").partition("\n\n")[0]
-        super().add_command(cmd, name)
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(self.commands, key=_ORDER_OF_USE.index)
+class _InSections(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for section, names in _SECTIONS.items():
+            helps = ((name, self.commands[name].help or "") for name in names.split())
+            with formatter.section(section):
+                formatter.write_dl([(name.ljust(width), text.partition("\n\n")[0]) for name, text in helps])
 
 
 @click.group(
-    cls=_InOrderOfUse,
+    cls=_InSections,
     epilog="New here? Run: headwater demo",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -54,7 +54,6 @@ def _tour(workspace: "headwater.Workspace", folder: Path) -> None:
     say("\nTwo flows have also run: an AddressBase supply with its update, and one poll of a bike feed.")
     say("\nTry next (with `uv run` in front, in a checkout):", bold=True)
     for command in (
-        "demo --serve",
         "why 1001 species",
         f"check {shlex.quote(str(folder / 'incoming/brackenfold.csv'))} --dataset {DATASET}",
         'query "select uprn, address from address limit 5"',
@@ -63,3 +62,4 @@ def _tour(workspace: "headwater.Workspace", folder: Path) -> None:
     ):
         say(f"  headwater -C {shlex.quote(str(folder))} {command}")
     say(f"Or change a rule in {folder / 'pipeline' / DATASET}, and run `build`.")
+    say("To see it all in a browser, run this again with --serve.")

@@ -117,7 +117,7 @@ def replayed(result: "Replayed") -> None:
         say(f"{result.run.flow} has no rejected rows.")
     if result.overtaken:
         say(
-            f"Left {counted(result.overtaken, 'row')} whose table has had later data, which they might overwrite.",
+            f"Left {counted(result.overtaken, 'row')} that might overwrite their table's later data.",
             "yellow",
         )
         say("--anyway writes them; `headwater run --again` reads everything again, in order.")

@@ -25,7 +25,7 @@ def holdings_of(subject: str) -> str:
 
 
 class Delivery:
-    """With `mending`, the rows are only added: they were rejected once, and the rest of their unit is there."""
+    """With `mending`, rows are only added: they were rejected once, and the rest of their unit is there."""
 
     def __init__(self, outlet: Outlet, unit: Unit, targets: Targets, folder: Path, *, mending: bool) -> None:
         self.outlet, self._unit, self._keys, self._mending = outlet, unit, targets.keys, mending
@@ -57,7 +57,7 @@ class Delivery:
             self._holdings.add(rows.select(self._spelt(self._settings.key, rows.fields)).with_fields([part]))
 
     def settle(self, store: Store) -> tuple[Changes | None, Changes | None]:
-        """The changes to the table, unless it is missing and nothing says what it would hold, and to its holdings."""
+        """The changes to the table and to its holdings. A table is not made until its columns are known."""
         types: Mapping[str, ColumnType | None] = self._rows.types()
         if not len(self._rows) and (self.columns is not None or not types or None in types.values()):
             if self._existing is None:

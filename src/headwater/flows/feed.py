@@ -1,4 +1,4 @@
-"""An origin's pieces as batches of a good size, whether it has a few large files or thousands of small ones."""
+"""An origin's pieces as batches of a good size, from a few large files or thousands of small ones."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack

@@ -49,7 +49,7 @@ class Unit:
     # Committed with it: other marks, and what the origin wants to know next time.
     further_marks: Mapping[str, str] = field(default_factory=dict)
     state: Mapping[str, str] = field(default_factory=dict)
-    # Whether a piece that cannot be read is only an issue. If so, the marks are named after the pieces' files.
+    # Whether a piece that cannot be read is only an issue. If so, each file has its own mark.
     forgiving: bool = False
 
 

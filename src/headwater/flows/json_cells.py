@@ -92,7 +92,7 @@ def fields_of(columns: Mapping[str, Iterable[Raw | bytes]], height: int) -> Rows
 
 
 def _picked(items: Sequence[Raw | bytes], wanted: frozenset[str]) -> dict[str, Iterable[Raw]] | None:
-    """Skips the other members unparsed. None unless every item has the wanted ones, spelt as the first has."""
+    """Skips the other members unparsed. None unless every item has the wanted ones, spelt alike."""
     try:
         keys = tuple(key for key in json.record_of(items[0]) if fold(key) in wanted)
         if not keys or len(keys) != len(wanted) or geojson.GEOMETRY in keys:

@@ -77,7 +77,7 @@ class Ledger:
     def stale(
         self, owed: Collection[str], cleared: Collection[str], mirrored: Collection[str], repeat: bool
     ) -> pl.Expr | None:
-        """Which rejected rows this unit makes pointless, given the tables that it is for and what it does to them."""
+        """Which rejected rows this unit makes pointless, given what it does to which tables."""
         if (
             not (repeat or cleared or mirrored)
             or not (table := rejected_table(self._store, self._flow)).stored

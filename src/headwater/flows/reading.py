@@ -177,7 +177,7 @@ def _tabulated(batches: Iterator[pl.Series], reading: Reading, layout: Layout) -
 
 
 def _header(frame: pl.DataFrame, reading: Reading, layout: Layout) -> tuple[list[str], pl.DataFrame]:
-    """The first line that is nearly as full as any, unless a later one has the flow's names and it has not."""
+    """The first line that has the flow's names, or else the first that is nearly as full as any."""
     if not layout.header:
         return [], frame
     top = frame.head(1 if reading.named else SEARCHED_LINES).rows()

@@ -74,7 +74,7 @@ class _Mending(Commit):
         )
 
     def _among(self, rows: Rows) -> pl.DataFrame:
-        """Which are the rejected ones, and not other elements of the same line, with the fuller item of the two."""
+        """The rejected ones, and not other elements of their lines, each with the fuller of its items."""
         own, old = pl.col(ITEM), pl.col("item")
         places = rows.frame.select(
             ARRIVAL, LINE, (own.fill_null("") if ITEM in rows.frame else pl.lit("")).alias(ITEM)

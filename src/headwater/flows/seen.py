@@ -22,7 +22,7 @@ class Seen:
         self._spool: Spool | None = None
 
     def begin(self, folder: Path, again: pl.DataFrame | None) -> None:
-        """`again` has the arrivals, or arrivals and lines, that are being read once more, and so must pass."""
+        """`again` has the arrivals, and perhaps lines, that are being read once more and so must pass."""
         if self._name and (self._committed is None or again is not None):
             self._committed = []
             if (table := RowTable(self._store, self._name)).stored:

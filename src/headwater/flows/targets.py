@@ -36,7 +36,7 @@ class StoppedError(HeadwaterError):
 
 
 class Targets:
-    """`waiting` is told why the run waits, and then, with a blank, that it goes on. With none, it never waits."""
+    """`waiting` is told why the run waits, and a blank when it goes on. With none, it never waits."""
 
     def __init__(
         self, folder: WorkspaceFolder, store: Store, stop: Event, waiting: Callable[[str], None] | None

@@ -60,7 +60,7 @@ class Work:
             self.issues.append(pl.concat([ISSUES.to_frame(), found], how="diagonal_relaxed"))
 
     def need(self, rows: Rows, names: Iterable[str]) -> Rows:
-        """With each of these fields, spelt as the flow spells it. One that is absent is null, and an issue."""
+        """With these fields, spelt as the flow spells them. One that is absent is null, and an issue."""
         for name in [name for name in names if name not in rows.frame]:
             if found := rows.find(name):
                 rows = rows.rename({found: name})

@@ -37,7 +37,8 @@ class Keys:
             SELECT {_FILE}, {_ROW} FROM {_numbered(files)}
             WHERE hash({keys}) IN (
                 SELECT hash({keys}) AS "@hash" FROM {parquet_files(files)} GROUP BY 1 HAVING count(*) > 1)
-            QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY {latest}, {_FILE} DESC, {_ROW} DESC) > 1""")
+            QUALIFY row_number() OVER (
+                PARTITION BY {keys} ORDER BY {latest}, {_FILE} DESC, {_ROW} DESC) > 1""")
 
     def among(
         self, files: Sequence[Path], key: Sequence[str], others: Sequence[Path], more: pl.DataFrame | None
@@ -89,7 +90,8 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _numbered(files: Sequence[Path]) -> str:
-    return f"(SELECT file_index AS {_FILE}, file_row_number AS {_ROW}, * FROM {parquet_files(files, alike=False)})"
+    source = parquet_files(files, alike=False)
+    return f"(SELECT file_index AS {_FILE}, file_row_number AS {_ROW}, * FROM {source})"
 
 
 def without_rows(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:

@@ -48,9 +48,11 @@ class Jobs:
         return {job.key: job for job in (msgspec.json.decode(text, type=Job) for (text,) in rows)}
 
     def save(self, job: Job) -> Job:
-        upsert = "INSERT INTO job VALUES (?, ?, ?) ON CONFLICT (kind, name) DO UPDATE SET details = excluded.details"
+        upsert = "ON CONFLICT (kind, name) DO UPDATE SET details = excluded.details"
         with self._catalogue.writing() as db:
-            db.execute(upsert, [*job.key, msgspec.json.encode(job).decode()])
+            db.execute(
+                f"INSERT INTO job VALUES (?, ?, ?) {upsert}", [*job.key, msgspec.json.encode(job).decode()]
+            )
         return job
 
     def update(self, job: Job, change: Callable[[Job], Job]) -> None:

@@ -32,8 +32,19 @@ def test_a_private_address_is_refused_however_it_is_spelt(site, web, host):
 
 
 @pytest.mark.parametrize(
-    "address", ["10.1.2.3", "169.254.1.1", "100.64.0.1", "0.0.0.0", "224.0.0.1", "fe80::1%lo", "fd00::1", "64:ff9b::a00:1", "2002:a00:1::"]
-)  # fmt: skip
+    "address",
+    [
+        "10.1.2.3",
+        "169.254.1.1",
+        "100.64.0.1",
+        "0.0.0.0",
+        "224.0.0.1",
+        "fe80::1%lo",
+        "fd00::1",
+        "64:ff9b::a00:1",
+        "2002:a00:1::",
+    ],
+)
 def test_what_counts_as_private(address):
     assert (guard.is_public(address), guard.is_public("93.184.216.34")) == (False, True)
 

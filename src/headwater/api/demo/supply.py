@@ -20,7 +20,8 @@ Change = tuple[str, Key, Record]
 
 _TYPES = {
     "header": 10, "street": 11, "street_descriptor": 15, "blpu": 21, "cross_reference": 23, "lpi": 24,
-    "delivery_point": 28, "metadata": 29, "successor": 30, "organisation": 31, "classification": 32, "trailer": 99,
+    "delivery_point": 28, "metadata": 29, "successor": 30, "organisation": 31, "classification": 32,
+    "trailer": 99,
 }  # fmt: skip
 _STREETS = ("WEAVER'S WALK", "MILL RACE", "HEOL Y FELIN DŴR", "LONG ACRE, EAST", "CAFÉ ROW")
 _HOUSES = (None, None, None, "NA", 'THE "OLD" DAIRY', "BARN 1\\2", "TŶ GWYN")

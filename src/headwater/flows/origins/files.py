@@ -49,15 +49,17 @@ class Files(AnyFormat, frozen=True):
         resources, settled = self._resources(intake)
         replaced = frozenset(name for name, outlet in intake.outlets.items() if outlet.mode == "replace")
         # Files go together where the same destinations are owed them, from the same line on.
-        groups: defaultdict[frozenset[str], dict[str, str]] = defaultdict(dict)
+        groups: defaultdict[tuple[frozenset[str], frozenset[str]], dict[str, str]] = defaultdict(dict)
         for name, resource in resources.items():
             had: defaultdict[str, set[str]] = defaultdict(set)
             for owed in intake.owed(intake.slot(name), resource) - replaced:
                 outlet = intake.outlets[owed]
                 had["" if outlet.mode == "mirror" else outlet.mark(intake.slot(name))].add(owed)
             for earlier, alike in had.items():
-                groups[frozenset(alike)][name] = earlier
-        for destinations, files in groups.items():
+                # After a kill, a target may have a file that the workspace has not recorded.
+                lacking = (own for own in alike if intake.outlets[own].lacks({intake.slot(name): resource}))
+                groups[frozenset(alike), frozenset(lacking)][name] = earlier
+        for (destinations, _), files in groups.items():
             marks = {intake.slot(name): resources[name] for name in files}
             yield Unit(self._pieces(intake, files, resources), destinations, marks, forgiving=True)
         everything = {intake.slot(): fingerprint(resources)}

@@ -1,4 +1,4 @@
-"""`sql` and `dataset`: the rows of a query. Its result is kept as a Parquet resource, like any other input."""
+"""`sql` and `dataset`: the rows of a query. Like all input, its result is kept as a resource."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack

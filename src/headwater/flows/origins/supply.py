@@ -143,7 +143,7 @@ def _is_whole(supply: Supply, earlier: Sequence[Supply]) -> bool:
     base = next((other for other in reversed(earlier) if other.full), None)
     if base and not base.tiles:
         if not supply.full:
-            problem = "it is a tile's update, but the tables were loaded from volumes, which do not say what each tile held"
+            problem = "the tables were loaded from volumes, so what this tile held before is not known"
             raise RefusedError(supply.files[0].name, problem)
         return True
     # Another area's tiles are added to those that are there.
