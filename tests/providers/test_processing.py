@@ -1,6 +1,8 @@
 """What becomes of a file once it has come."""
 
 import hashlib
+import subprocess
+import sys
 
 import pytest
 
@@ -177,6 +179,17 @@ def test_upload_runs_a_flow_with_an_analysts_rights(site, supplier):
     assert file.outcome == "failed"
     assert "Ask an admin" in file.cause
     assert not (site.root / "out").exists()
+
+
+def test_supply_waits_for_its_other_volumes(site, supplier, shared, tmp_path):
+    maker = [sys.executable, shared / "tools/make_addressbase.py", tmp_path, "--rows", "500", "--zip"]
+    subprocess.run(maker, check=True, capture_output=True)
+    key = supplier.add_series("Addresses", flow="addressbase", format="zip")
+    paths = [*sorted(tmp_path.glob("full/*")), *sorted(tmp_path.glob("update/*"))]
+    *_, first_volume, _ = [site.api.upload(path, key) for path in paths]
+    assert first_volume.outcome == "failed"
+    assert "volume 2 follows" in first_volume.message
+    assert {file.outcome for file in site.api.uploads()} == {"processed"}
 
 
 def test_catalogue_in_postgresql(site, postgresql, monkeypatch):

@@ -138,7 +138,7 @@ def test_last_months_manifest_does_not_take_this_months_file(site, supplier, key
 
 
 def test_mended_file_needs_no_new_manifest(supplier):
-    supplier.drop("manifest.csv", f"file,series\na.csv,{supplier.key}\n")
+    supplier.drop("manifest.csv", f"Our files,\n\nfile,series\na.csv,{supplier.key}\n")
     supplier.drop("a.csv", FAULTY)
     assert supplier.sweep() == {"a.csv": "held"}
     assert "Row 2, kind: This is not one of" in supplier.receipt()["a.csv"]["detail"]

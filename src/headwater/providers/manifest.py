@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
@@ -30,13 +31,13 @@ COLUMNS = {
     "data-start": ("The first day of the data, like 2024-03-01, or a time.", "start startdate"),
     "data-end": ("The last day of the data.", "end enddate"),
     "period": ("In place of dates: 2024, 2024-Q1 or 2024-03. Or with a start: 2 weeks.", "dataperiod"),
-    "comment": ("Anything that readers should know.", "comments"),
+    "comment": ("Anything that readers should know.", "comments notes remarks"),
     "size": ("In bytes. If given, a file of another size is not taken.", "bytes filesize"),
     "sha256": ("If given, a file with another SHA-256 hash is not taken.", "hash checksum"),
     "accept-errors": ("yes, to publish what can be read of a file that has errors.", ""),
 }
 _NAMED = re.compile(r"(.*[-_. ])?manifest([-_. 0-9(].*)?\.(csv|xml|xlsx|xls|ods)", re.IGNORECASE)
-_HEAD_BYTES = 2048
+_HEAD_BYTES, _SEARCHED_LINES = 2048, 30
 
 
 def _folded(name: str) -> str:
@@ -78,7 +79,8 @@ class Row(NamedTuple):
         return series, checked_details(series, details)
 
     def check_bytes(self, size: int, sha256: str) -> None:
-        if (said := self.cells.get("size", str(size))).replace(",", "") != str(size):
+        said = self.cells.get("size", str(size))
+        if re.sub(r"[,\s]|\.0$", "", said) != str(size):
             raise UsageError(f"It says {said[:40]} bytes, and {size:,} came. Send the file again.")
         if self.cells.get("sha256", sha256).lower() != sha256:
             raise UsageError("The file's SHA-256 hash is not the one given. Send the file again.")
@@ -145,21 +147,18 @@ def _cells(pairs: Iterable[tuple[str, str | None]]) -> dict[str, str]:
 
 
 def _table_rows(path: Path) -> Iterator[Row]:
-    header: list[str] = []
     try:
         with closing(open_file(path, Reading())) as batches:
-            lines = (line for batch in batches for line in batch.to_list())
-            for number, line in enumerate(lines, 1):
-                if header:
-                    if any(line[len(header) :]):
-                        raise UsageError(
-                            f"Row {number} has more cells than the header. Quote any cell with a comma."
-                        )
-                    yield Row(f"row {number}", _cells(zip(header, line, strict=False)))
-                elif any(line) and "file" not in (_SPELLINGS.get(_folded(name or "")) for name in line):
-                    raise UsageError("It has no column named file. The template shows the columns.")
-                elif any(line):
-                    header = [name or "" for name in line]
+            lines = enumerate((line for batch in batches for line in batch.to_list()), 1)
+            # A title may stand above the header.
+            tops = ([name or "" for name in line] for _, line in islice(lines, _SEARCHED_LINES))
+            header = next((top for top in tops if "file" in map(_SPELLINGS.get, map(_folded, top))), None)
+            if header is None:
+                raise UsageError("It has no column named file. The template shows the columns.")
+            for number, line in lines:
+                if any(line[len(header) :]):
+                    raise UsageError(f"Row {number} has more cells than the header. Quote any with a comma.")
+                yield Row(f"row {number}", _cells(zip(header, line, strict=False)))
     except UnreadableError as error:
         raise UsageError(f"It cannot be read: {error}.") from None
 

@@ -136,7 +136,7 @@ def _batches(desk: Desk, outcome: Outcome, key: Callable[[File], K]) -> Iterator
 
 @contextmanager
 def _attempt(desk: Desk, batch: Sequence[File], verb: str) -> Iterator[None]:
-    """The cause is not for the sender: it may tell of other providers' data, or of the server's settings."""
+    """Records a failure as the outcome of the whole batch."""
     files.count_attempt(desk, batch)
     try:
         yield
@@ -150,7 +150,17 @@ def _attempt(desk: Desk, batch: Sequence[File], verb: str) -> Iterator[None]:
             error,
             exc_info=not expected,
         )
-        held_back = isinstance(error, HeldBackError)
-        why = "the dataset fails one of its checks" if held_back else "of a fault on the server"
-        message = f"The file is kept, but could not be {verb} because {why}. An admin can see the cause."
+        message = f"The file is kept, but could not be {verb}. {_for_sender(error, batch[0].series)}"
         files.conclude(desk, batch, "failed", message, str(error))
+
+
+def _for_sender(error: Exception, key: str) -> str:
+    """A cause may tell of other providers' data, or of the server's settings, unless it is about the file."""
+    if isinstance(error, HeadwaterError) and str(error).startswith(f"{key}/"):
+        return str(error).replace(f"{key}/", "")
+    why = (
+        "The dataset fails one of its checks"
+        if isinstance(error, HeldBackError)
+        else "The fault is the server's"
+    )
+    return f"{why}, and an admin can see the cause."

@@ -66,6 +66,9 @@ def test_provider_uploads_a_faulty_file_mends_it_and_finds_its_rows(site, served
     )
     check_page(page, "file-processed")
     assert site.rows("SELECT name FROM places ORDER BY 1") == [("Green",), ("Mere",)]
+    with page.expect_response(lambda response: "/map?" in response.url) as opened:
+        link.click()
+    assert opened.value.status == 200
     page.goto("/upload")
     expect(page.get_by_label("Data start")).to_have_value("2025-02-01")
     expect(page.get_by_label("Format")).to_have_value("text/csv")
