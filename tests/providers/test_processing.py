@@ -182,10 +182,11 @@ def test_upload_runs_a_flow_with_an_analysts_rights(site, supplier):
 
 
 def test_supply_waits_for_its_other_volumes(site, supplier, shared, tmp_path):
-    maker = [sys.executable, shared / "tools/make_addressbase.py", tmp_path, "--rows", "500", "--zip"]
+    out = tmp_path / "supply"
+    maker = [sys.executable, shared / "tools/make_addressbase.py", out, "--rows", "3000", "--zip"]
     subprocess.run(maker, check=True, capture_output=True)
     key = supplier.add_series("Addresses", flow="addressbase", format="zip")
-    paths = [*sorted(tmp_path.glob("full/*")), *sorted(tmp_path.glob("update/*"))]
+    paths = [*sorted(out.glob("full/*")), *sorted(out.glob("update/*"))]
     *_, first_volume, _ = [site.api.upload(path, key) for path in paths]
     assert first_volume.outcome == "failed"
     assert "volume 2 follows" in first_volume.message
