@@ -137,7 +137,7 @@ def _headerless(path: Path, reading: Reading) -> Iterator[Read]:
     for groups in delimited.records(path, reading, _BLOCK_BYTES):
         for numbers, cells in groups:
             names = [f"column{position}" for position in range(1, cells.num_columns + 1)]
-            frame = pl.DataFrame(cells.rename_columns(names).append_column(LINE, [numbers]))
+            frame = pl.DataFrame(cells.rename_columns(names).to_reader()).hstack([pl.Series(LINE, numbers)])
             yield Read(Rows(_filled(frame, names) if cells.column(0).null_count else frame), kind=len(names))
 
 

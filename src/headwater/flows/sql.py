@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import duckdb
@@ -12,6 +12,7 @@ import polars as pl
 
 from headwater.flows.rows import Rows
 from headwater.flows.stage import SettingError
+from headwater.model.columns import LINE
 from headwater.model.table import JSON, ColumnType
 from headwater.publish.rows import frames
 from headwater.publish.sql import literal, quoted
@@ -19,7 +20,7 @@ from headwater.read.lines import as_text
 from headwater.values.types import dtype_of, type_of
 
 _ABSENT = re.compile(r'Referenced (?:column|table) "(.+?)" (?:was )?not found')
-_CHANCE = re.compile("random|uuid", re.IGNORECASE)
+_UNSTEADY = re.compile("random|uuid|now|current|today|local|age|transaction", re.IGNORECASE)
 # Each costs a query of its own, so further bad values share a general reason.
 _EXPLAINED = 20
 _ROW = '"@row"'
@@ -97,8 +98,13 @@ def _parts(tree: Any) -> Iterator[dict[str, Any]]:
 
 def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) -> Evaluated:
     """Raises duckdb.Error if the expressions do not suit the fields and their types."""
-    if len(rows) > 1 and not _CHANCE.search(" ".join(expressions.values())) and _is_one_row(rows):
-        values, failed = evaluate(Rows(rows.frame.head(1), rows.types), expressions, conditions=conditions)
+    if len(rows) > 1 and not _UNSTEADY.search(" ".join(expressions.values())) and _is_one_row(rows):
+        values, failed = _of_one_row(
+            tuple((c.name, c[0], c.dtype) for c in map(rows.frame.get_column, rows.fields)),
+            tuple(rows.types.items()),
+            tuple(expressions.items()),
+            conditions,
+        )
         repeated = pl.DataFrame([column.new_from_index(0, len(rows)) for column in values.frame])
         return Evaluated(
             Rows(repeated, values.types), None if failed is None else failed.new_from_index(0, len(rows))
@@ -119,11 +125,20 @@ def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) ->
         raise duckdb.BinderException("it must give one value for each row")
     typed = [_typed(column, kind) for column, kind in zip(columns.get_columns()[1:], kinds, strict=True)]
     named = dict(zip(expressions, typed, strict=True))
-    values = Rows(pl.DataFrame(height=len(rows)))
-    values = values.with_fields(
-        (c.alias(n) for n, (c, _) in named.items()), {n: k for n, (_, k) in named.items()}
-    )
+    frame = pl.DataFrame([column.alias(name) for name, (column, _) in named.items()])
+    values = Rows(frame).with_fields([], {name: kind for name, (_, kind) in named.items()})
     return Evaluated(values, failures)
+
+
+@lru_cache(256)
+def _of_one_row(
+    cells: tuple[tuple[str, Any, pl.DataType], ...],
+    types: tuple[tuple[str, ColumnType], ...],
+    expressions: tuple[tuple[str, str], ...],
+    conditions: bool,
+) -> Evaluated:
+    frame = pl.DataFrame([pl.Series(name, [value], dtype) for name, value, dtype in cells] or {LINE: [0]})
+    return evaluate(Rows(frame, dict(types)), dict(expressions), conditions=conditions)
 
 
 def _is_one_row(rows: Rows) -> bool:

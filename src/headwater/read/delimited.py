@@ -154,7 +154,8 @@ def _parse(data: bytes, width: int, dialect: Dialect) -> list[Records]:
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             csv.ParseOptions(
                 delimiter=dialect.separator,
-                newlines_in_values=True,
+                # Quoted line breaks are read anyway. This only helps to cut data into blocks, and here is one.
+                newlines_in_values=False,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),

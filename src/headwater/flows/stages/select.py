@@ -35,8 +35,7 @@ class Select(Stage, frozen=True):
 
     def apply(self, rows: Rows, work: Work) -> Mapping[str, Rows]:
         rows, verdicts = work.evaluate(rows, self.lanes, "lanes", conditions=True)
-        masks = {mask.name: mask.fill_null(False) for mask in verdicts.frame}
-        taken = {name: mask for name, mask in masks.items() if mask.any()}
+        taken = {mask.name: mask.fill_null(False) for mask in verdicts.frame if mask.any()}
         unmatched = pl.repeat(True, len(rows), eager=True)
         for mask in taken.values():
             unmatched &= ~mask
