@@ -150,6 +150,7 @@ export interface Changes {
 export interface Preview {
   wanting: string[];
   unsampled: string[];
+  analysts: string[];
   sampled_at: string | null;
   counts: Record<string, Counts>;
   lanes: Record<string, number>;

@@ -48,6 +48,8 @@ class Nowhere:
     def is_owed(self, marks: object) -> bool:
         return True
 
+    lacks = is_owed
+
     def has_seen(self, slot: str) -> bool:
         return False
 

@@ -128,6 +128,14 @@ def test_an_origin_is_asked_only_when_that_is_wanted(preview, web):
     assert len(web.asked) == 2
 
 
+def test_an_origin_that_fails_is_marked_and_not_asked_again_at_each_click(preview, web):
+    origin = f"type: http, url: '{web.url}/gone?token=hunter2'"
+    for _ in range(2):
+        [mistake] = preview(origin=origin).mistakes
+        assert (mistake.stage, "404" in mistake.message, "hunter2" in mistake.message) == ("o", True, False)
+    assert len(web.asked) == 1
+
+
 def test_rows_must_fit_what_the_workspace_has_and_nothing_is_written(site, preview):
     site.through("n\n1\n", ("convert", {"fields": {"n": "integer"}}))
     site.api.add_ontology("counts", {"n": "integer"})

@@ -113,13 +113,27 @@ def test_an_analysts_preview_reaches_only_what_is_listed(site, served, meters, f
         assert (tried["changes"]["rows"], mistake["stage"], "admin" in mistake["message"]) == ([], "o", True)
 
 
+def test_an_admins_click_does_not_run_what_an_analyst_saved(site, served):
+    text = "stages: {o: {type: container, command: [touch, ran]}}"
+    served.client("analyst").put("/api/flows/theirs", json={"text": text}).raise_for_status()
+    admin = served.client("admin")
+    clicked = admin.post("/api/flows/theirs/preview", json={"stage": "o"}).json()
+    assert (clicked["analysts"], clicked["unsampled"], (site.root / "ran").exists()) == (
+        ["analyst"],
+        ["o"],
+        False,
+    )
+    admin.post("/api/flows/theirs/preview", json={"asking": "all"})
+    assert (site.root / "ran").exists()
+
+
 def test_an_export_is_imported_once(site, served):
     exports = Exports(site)
     pipeline = exports.pipeline(exports.raw([{}]), exports.stage("GroovyDProcessor"), exports.sink())
     files = {"export": ("My rides (2).json", json.dumps({"pipelineConfig": pipeline}))}
     session = served.session("analyst")
     assert "1 stage could not be translated" in session.post("/new/import", files=files).text
-    assert session.get("/api/flows/my-rides-2/versions").json()[0]["note"] == "Imported from StreamSets"
+    assert session.get("/api/flows/my-rides-2/versions").json()[-1]["note"] == "Imported from StreamSets"
     assert "already" in session.post("/api/flows/import", files=files).json()["detail"]
     refusal = session.post("/api/flows/import", files={"export": ("a.json", "[")}).json()["detail"]
     assert refusal.startswith("a.json is not a StreamSets export")

@@ -121,7 +121,13 @@ function Nothing({ state }: { state: State }) {
             ? "Taking a sample…"
             : `There is no sample of ${preview.unsampled.join(" or ")} with these settings yet.`}
         </p>
-        <button className="button small primary" onClick={() => refreshPreview("new")}>
+        {preview.analysts.length > 0 && (
+          <p>
+            It was last saved by {preview.analysts.join(" and ")}. Check it first: it will have your rights as
+            an admin.
+          </p>
+        )}
+        <button className="button small primary" onClick={() => refreshPreview("all")}>
           Take a sample
         </button>
       </div>

@@ -41,6 +41,7 @@ export function RunTab() {
         </Parameters>
       )}
       {error && <p className="mistake bad lines">{error}</p>}
+      {run?.job?.status === "done" && <p role="status">{run.job.message}</p>}
       {run?.id != null ? (
         <Figures run={run} live={live} />
       ) : (

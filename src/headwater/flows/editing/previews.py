@@ -3,15 +3,19 @@
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from threading import Event, Lock, Timer
+from threading import Event, Lock
 from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from headwater.access.accounts import Accounts
 from headwater.flows.editing.changes import Changes, Record, changes_at, file_of
 from headwater.flows.editing.drawing import Draft
 from headwater.flows.editing.outline import Mistake, Outline, mistake_of
+from headwater.flows.editing.versions import last_saves
 from headwater.flows.graph import Graph
+from headwater.flows.origins.container import Container
+from headwater.flows.origins.http import Http
 from headwater.flows.preview import Trace, traced
 from headwater.flows.sampling import OriginSample
 from headwater.flows.stage import Surroundings
@@ -26,7 +30,7 @@ Asking = Literal["none", "new", "all"]
 
 _KEPT_SECONDS = 600
 _MOST_KEPT = 32
-_PATIENCE_SECONDS = 20
+_PATIENCE_SECONDS = 15
 _ORIGINAL_CHARACTERS = 4000
 
 
@@ -46,6 +50,8 @@ class Preview:
     wanting: list[str] = field(default_factory=list)
     # The origins that have no sample, as they were not to be asked.
     unsampled: list[str] = field(default_factory=list)
+    # Those who last saved it, if it could reach more with the viewer's rights than with theirs.
+    analysts: list[str] = field(default_factory=list)
     sampled_at: str | None = None
     counts: dict[str, dict[str, int]] = field(default_factory=dict)
     lanes: dict[str, int] = field(default_factory=dict)
@@ -75,7 +81,8 @@ class Previews:
         outline = Outline(flow.folder, flow.file.name, flow.top, flow.parameters, drafts=drafts)
         if outline.wanting:
             return Preview(outline.wanting)
-        trace = self._trace(outline.graph, flow, viewer, asking)
+        analysts = [] if flow.folder.policy.restricted else self._analysts_of(outline)
+        trace = self._trace(outline.graph, flow, viewer, "none" if analysts and asking == "new" else asking)
         nodes, times = trace.graph.nodes, [own.taken_at for own in trace.samples.values()]
         lanes = dict.fromkeys((str(lane) for lane in trace.graph.takers), 0)
         for node in nodes.values():
@@ -86,6 +93,7 @@ class Previews:
         return Preview(
             [],
             [name for name in trace.graph.origins if name not in trace.samples],
+            analysts,
             min(times).isoformat(timespec="seconds") if times else None,
             {name: msgspec.structs.asdict(trace.counts(name)) for name in nodes},
             lanes,
@@ -94,14 +102,23 @@ class Previews:
             _journey(trace, record) if record else None,
         )
 
+    def _analysts_of(self, outline: Outline) -> list[str]:
+        """An admin's click must not be enough to run an analyst's command, or send a secret for them."""
+        if not any(isinstance(origin, Http | Container) for origin in outline.graph.origins.values()):
+            return []
+        flows, fragments = last_saves(self._store, "flows"), last_saves(self._store, "fragments")
+        saves = [flows.get(outline.graph.name), *map(fragments.get, outline.fragments)]
+        admins = {user.name for user in Accounts(self._store.catalogue).all() if user.role == "admin"}
+        return sorted({save.author for save in saves if save} - admins)
+
     def _trace(self, graph: Graph, flow: Draft, viewer: str, asking: Asking) -> Trace:
         """Nobody is given a sample that was taken with other rights."""
-        rights, stop = (viewer, fingerprint(flow.folder.policy), graph.name), Event()
+        rights = (viewer, fingerprint(flow.folder.policy), graph.name)
 
         def sampler(graph: Graph, name: str, surroundings: Surroundings, stop: Event) -> OriginSample | None:
             def taken() -> OriginSample | HeadwaterError:
                 try:
-                    return OriginSample(graph, name, surroundings, stop)
+                    return OriginSample(_impatient(graph, name), name, surroundings, stop)
                 except ConfigError:
                     raise
                 except HeadwaterError as error:
@@ -114,11 +131,7 @@ class Previews:
             return sample
 
         def passed() -> Trace:
-            (timer := Timer(_PATIENCE_SECONDS, stop.set)).start()
-            try:
-                return traced(graph, flow.folder, self._store, {}, stop, sampler)
-            finally:
-                timer.cancel()
+            return traced(graph, flow.folder, self._store, {}, Event(), sampler)
 
         key = (rights, graph.identity, tuple((node.name, node.on_error) for node in graph.nodes.values()))
         if asking == "all":
@@ -148,6 +161,15 @@ class Previews:
     def _forget(self, rights: Hashable) -> None:
         with self._lock:
             self._kept = {key: own for key, own in self._kept.items() if key[0] != rights}
+
+
+def _impatient(graph: Graph, origin: str) -> Graph:
+    """Someone is waiting, who can ask again."""
+    node = graph.nodes[origin]
+    if not isinstance(node.stage, Http):
+        return graph
+    stage = msgspec.structs.replace(node.stage, retries=0, timeout=min(node.stage.timeout, _PATIENCE_SECONDS))
+    return replace(graph, nodes=graph.nodes | {origin: node._replace(stage=stage)})
 
 
 def _journey(trace: Trace, record: Record) -> Journey | None:

@@ -10,7 +10,8 @@ from fastapi import Depends, UploadFile
 
 from headwater.access.errors import FieldError
 from headwater.access.policy import policy_for
-from headwater.flows.editing.drawing import Draft, fragment_uses
+from headwater.flows.editing.drawing import Draft, drawn, fragment_uses
+from headwater.flows.editing.edits import Move, edited
 from headwater.flows.editing.versions import FlowFile, Kind, tidied
 from headwater.flows.streamsets import Imported
 from headwater.flows.streamsets.context import slug
@@ -85,4 +86,14 @@ def imported(visit: Visit, export: UploadFile | None, name: str) -> Imported:
             raise FieldError("export", str(error).replace(f"{folder}/", "")) from None
     made = file_of(visit, "flows" if result.command else "fragments", name)
     made.adopt(visit.caller.name, "Imported from StreamSets")
+    _untangle(visit, made)
     return result
+
+
+def _untangle(visit: Visit, file: FlowFile) -> None:
+    """Where one of the pipeline's stages became several, its layout has no room for them."""
+    drawing = drawn(draft := draft_of(visit, file, None))
+    across = {box.name: box.position[0] for box in drawing.stages if box.position}
+    if any(across.get(link.source, -1) == across.get(link.target) for link in drawing.links):
+        text = edited(draft, [Move("move", {})]).text
+        file.save(text, file.read().revision, visit.caller.name, "Tidied up")
