@@ -128,3 +128,15 @@ def test_processes_are_few_and_end_with_the_pool(mixed):
         assert list(answers) == list(range(16))
         assert len(set(psutil.Process().children()) - before) == 2
     assert not set(psutil.Process().children()) - before
+
+
+def test_damaged_table_gives_away_no_path(site):
+    site.declare("fields: {reference: text}")
+    site.resource("reference\nr\n")
+    site.api.build()
+    for path in site.root.glob(".headwater/tables/places/*/*.parquet"):
+        path.unlink()
+    with closing(QueryPool(site.root)) as pool:
+        for table in ("places", "issue"):
+            with pytest.raises(HeadwaterError, match="could not be read"):
+                pool.query(f"from {table}", PUBLIC)

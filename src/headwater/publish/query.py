@@ -59,11 +59,11 @@ def run(
                 f"{str(error).splitlines()[0]} {known}" if "Table with" in str(error) else str(error)
             ) from None
         except (duckdb.Error, OSError) as error:
-            raise _explained(error, seconds, store.folder("", "").path.name if scope else None) from None
+            raise _explained(error, seconds, private=bool(scope) and ".parquet" not in sql) from None
 
 
-def _explained(error: Exception, seconds: float | None, private: str | None) -> HeadwaterError:
-    """`private` is the name of the tables' folder, where a message may not hold a path."""
+def _explained(error: Exception, seconds: float | None, *, private: bool) -> HeadwaterError:
+    """If `private`, a fault that names one of the store's files is not the user's to read."""
     said = str(error)
     if isinstance(error, duckdb.InterruptException) or "interrupt" in said.partition("\n")[0].lower()[:60]:
         return StoppedError(
@@ -71,7 +71,7 @@ def _explained(error: Exception, seconds: float | None, private: str | None) -> 
         )
     if "Out of Memory Error" in said[:60]:
         return OutOfMemoryError(said)
-    if private and f"/{private}/" in said and ".parquet" in said:
+    if private and ".parquet" in said:
         return HeadwaterError(said)
     return UsageError(said)
 

@@ -15,6 +15,7 @@ from headwater.store.store import Store
 
 # What a dataset's `resource` table says of paths and addresses.
 _PRIVATE = ("urls", "endpoints", "cause", "internal_path")
+_ASKED_AT_ONCE = 500
 
 
 class Scope(NamedTuple):
@@ -106,10 +107,13 @@ def came_from(store: Store, table: RowTable, resources: Collection[str]) -> pl.E
         return _among("_resource", resources)
     if c.ARRIVAL not in table.schema():
         return pl.lit(False)
+    ids: list[int] = []
     with store.catalogue.reading() as db:
-        sql = "SELECT id FROM arrival WHERE resource = ?"
-        ids = [id_ for resource in resources for (id_,) in db.execute(sql, [resource]).fetchall()]
-    return pl.col(c.ARRIVAL).is_in(pl.Series(ids, dtype=pl.Int64).implode())
+        for start in range(0, len(listed := sorted(resources)), _ASKED_AT_ONCE):
+            some = listed[start : start + _ASKED_AT_ONCE]
+            sql = f"SELECT id FROM arrival WHERE resource IN ({', '.join('?' * len(some))})"
+            ids += [id_ for (id_,) in db.execute(sql, some).fetchall()]
+    return pl.col(c.ARRIVAL).is_in(pl.Series(ids).implode()) if ids else pl.lit(False)
 
 
 def _among(column: str, resources: Collection[str]) -> pl.Expr:

@@ -110,6 +110,7 @@ class Views:
         for name in (name for name in self._ontologies if scope.documents and scope.whole(name)):
             self._selects[f"headwater.trace_{sql_name(name)}"] = partial(self._documents, self._tables[name])
         self._defined: set[str] = set()
+        self._words: set[str] = set()
         db.execute("CREATE SCHEMA headwater")
 
     @property
@@ -121,6 +122,7 @@ class Views:
     def define(self, sql: str) -> None:
         """Only the views that `sql` may name, since each costs a look at its tables."""
         words, everything = set(re.findall(r"\w+", sql.lower())), _LISTS_TABLES.search(sql.lower())
+        self._words |= words
         for name, select in self._selects.items():
             is_named = name.rpartition(".")[2].lower() in words
             if name not in self._defined and (everything or is_named):
@@ -199,7 +201,8 @@ class Views:
                 views = Views(self._store, apart)
                 seal(apart)
                 views.define(table.stored.view)
-                self._db.register(f"@{table.name}", apart.sql(table.stored.view).to_arrow_table())
+                rows, is_named = apart.sql(table.stored.view), sql_name(table.name).lower() in self._words
+                self._db.register(f"@{table.name}", (rows if is_named else rows.limit(0)).to_arrow_table())
         except (duckdb.Error, OSError) as error:
             raise HeadwaterError(f"The view {table.name} cannot be read.") from error
         return f"SELECT * FROM {quoted(f'@{table.name}')}"

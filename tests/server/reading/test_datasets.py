@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.providers.supplying import GOOD, Supplier
+
 PUBLIC = ["bikes", "depot_names", "depots", "headwater.place", "places", "posts"]
 
 
@@ -192,3 +194,16 @@ def test_catalogue_has_the_terms_of_each_source(site, served, extension):
     assert [(a.value, b.value) for a, b in graph.query(asked)] == [
         (own, f"© {code}") for code, own in terms.items()
     ]
+
+
+def test_provider_sees_what_it_uploaded_to_a_dataset_or_a_flow(site, serve):
+    site.write("flows/log.yaml", "stages:\n  read: {type: files, path: supplies}\n  logged: {type: table}")
+    for code in "AB":
+        supplier = Supplier(site, code)
+        supplier.upload(GOOD.replace("Green", f"Green of {code}"))
+        supplier.upload(f"who\n{code}\n", "log.csv", supplier.add_series("Log", flow="log", format="csv"))
+    site.api.process_uploads()
+    client = serve().client("provider", "local-authority:B")
+    assert [row["name"] for row in client.get("/api/entities?q=green").json()["rows"]] == ["Green of B"]
+    for path in ("/api/datasets/logged/rows", "/api/sql?sql=from logged"):
+        assert client.get(path).json()["rows"] == [{"who": "B"}]

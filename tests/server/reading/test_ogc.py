@@ -50,6 +50,25 @@ def test_gdal_knows_the_types_and_filters(server):
     assert len(ogr2ogr(source, "-where", "name = 'Barn'")) == 1
 
 
+def test_gdal_keeps_values_that_its_first_page_does_not_foretell(site, served):
+    site.declare("fields: {reference: text, seats: integer, area: decimal, point: point}")
+    site.resource("reference,seats,area,point\n2020-01-01,1,,POINT (1 1)\nb,7010000001,0.5,POINT (2 2)\n")
+    site.api.assign("places")
+    site.api.build()
+    served.make_public("dataset", "places")
+    last = ogr2ogr(f"OAPIF:{served.url}/ogc", "places", "-oo", "PAGE_SIZE=1")[-1]["properties"]
+    assert [last[name] for name in ("reference", "seats", "area")] == ["b", 7010000001, 0.5]
+
+
+@pytest.mark.parametrize("name", ["depots", "headwater.place"])
+def test_gdal_keeps_a_field_named_id(server, public, name):
+    rows = public.get(f"/api/datasets/{name}/rows").json()["rows"]
+    features = ogr2ogr(f"OAPIF:{server.url}/ogc", name)
+    assert [own["properties"] for own in features] == [
+        {k: v for k, v in row.items() if k != "geometry"} for row in rows
+    ]
+
+
 def test_gdal_gets_degrees_from_a_national_grid(server):
     london = ogr2ogr(f"OAPIF:{server.url}/ogc", "posts")[0]["geometry"]["coordinates"]
     assert london == pytest.approx([-0.128, 51.504], abs=0.001)
@@ -108,6 +127,11 @@ def test_shapes_survive_a_tile(tmp_path):
         drawn = shapely.union_all(parts)
         assert shapely.hausdorff_distance(drawn, shape) < 0.1
         assert math.isclose(drawn.area, shape.area, rel_tol=0.02)
+
+
+def test_thin_polygon_is_still_drawn(tmp_path):
+    [road] = decoded(spatial_of([shapely.box(10, 10, 40, 10.0001)]), 1, 1, 0, tmp_path)
+    assert shapely.geometry.shape(road["geometry"]).bounds == pytest.approx((10, 10, 40, 10), abs=0.1)
 
 
 def test_crowded_tiles_count_every_point_once(tmp_path):

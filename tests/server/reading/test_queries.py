@@ -1,4 +1,5 @@
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
@@ -41,6 +42,12 @@ def test_schema_for_completion(public, analyst):
     assert schema.json()["tables"]["places"]["seats"] == "BIGINT"
     assert "secret" not in schema.text
     assert "headwater.rejected" in analyst.get("/api/sql/schema").json()["tables"]
+
+
+def test_a_crowd_of_queries_waits_its_turn(public):
+    with ThreadPoolExecutor(48) as threads:
+        answers = threads.map(lambda n: public.get("/api/sql", params={"sql": f"select {n} n"}), range(48))
+        assert [answer.json()["rows"] for answer in answers] == [[{"n": n}] for n in range(48)]
 
 
 def test_too_many_rows_are_refused(public):

@@ -135,5 +135,5 @@ def _titled(reader: Reader, readable: Readable) -> tuple[str, str]:
             )
             return declared.name, declared.description
         if readable.kind == "dataset" and (row := folder.specification.datasets.get(readable.name)):
-            return row["name"], row["description"]
+            return row["name"], row["description"][:1].upper() + row["description"][1:]
     return "", ""

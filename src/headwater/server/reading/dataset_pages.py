@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
+import polars as pl
 from fastapi import APIRouter, Query, Response
 
 from headwater.access.errors import FieldError
@@ -53,21 +54,29 @@ def table_page(reader: Reading, name: str, page: Annotated[int, Query(ge=1, lt=2
     if "_field" in visit.request.query_params:
         return _with_filter(reader)
     search = search_of(reader, "page")
-    values = _common(reader, readable, search) | {"page": page, "size": _PAGE_ROWS, "tests": _TESTS}
+    values: dict[str, Any] = _common(reader, readable, search) | {
+        "page": page,
+        "size": _PAGE_ROWS,
+        "tests": _TESTS,
+    }
     try:
         rows, count = search.page(readable, (page - 1) * _PAGE_ROWS, _PAGE_ROWS)
-    except (FieldError, QueryLimitError) as error:
-        problem: dict[str, Any] = {
-            "problem": str(error),
-            "fields": list(readable.columns) if isinstance(error, FieldError) else [],
-        }
-        return visit.page("reading/table.html", 400 if problem["fields"] else 200, **values, **problem)
-    names = list(readable.columns)
-    if readable.kind == "dataset":
-        names = [name for name in dict.fromkeys([*_FIRST, *names]) if name in names and name not in _UNSHOWN]
-    names.sort(key=lambda name: name in readable.shapes)
+    except FieldError as error:
+        return visit.page("reading/table.html", 400, **values, problem=str(error), fields=_ordered(readable))
+    except QueryLimitError as error:
+        return visit.page("reading/table.html", **values, problem=str(error), fields=[])
+    names = _ordered(readable)
     shown = grid(rows, readable.layout._replace(columns={name: readable.columns[name] for name in names}))
     return visit.page("reading/table.html", **values, problem="", fields=names, grid=shown, count=count)
+
+
+def _ordered(readable: Readable) -> list[str]:
+    """What tells one entity from another comes first, and what is empty throughout comes last."""
+    names, rows = list(readable.columns), readable.rows
+    if readable.kind == "dataset" and isinstance(rows, pl.DataFrame):
+        names = [name for name in dict.fromkeys([*_FIRST, *names]) if name in names and name not in _UNSHOWN]
+        names.sort(key=lambda name: (rows[name].null_count() == rows.height, name in readable.shapes))
+    return names
 
 
 def _with_filter(reader: Reader) -> Response:

@@ -11,7 +11,7 @@ from headwater.server.reading import about, records, tiles
 from headwater.server.reading.downloads import download
 from headwater.server.reading.records import GEOJSON, JSON, MEDIA, preferred, respond
 from headwater.server.reading.search import Search
-from headwater.server.reading.shelf import Reader, Reading
+from headwater.server.reading.shelf import Queued, Reader, Reading
 from headwater.server.subject import allow
 
 MOST_ROWS = 10_000
@@ -138,7 +138,7 @@ def _page(reader: Reader, form: str, found: list[records.Record], count: int, of
     response_class=Response,
 )
 @allow("public")
-def download_dataset(reader: Reading, name: str, extension: str) -> Response:
+def download_dataset(reader: Queued, name: str, extension: str) -> Response:
     """`extension` is csv, geojson, gpkg, parquet, jsonl, xlsx or sqlite3."""
     readable = reader.find(name)
     if extension not in (offered := about.downloads(readable)):

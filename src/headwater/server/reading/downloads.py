@@ -1,5 +1,6 @@
 """Whole tables and the results of queries as files."""
 
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib import import_module
@@ -70,16 +71,14 @@ def sent_once(write: Callable[[Path], None], name: str, media_type: str, disposi
         write(path := Path(folder, name))
         size, file = path.stat().st_size, path.open("rb")
 
-    def pieces() -> Iterator[bytes]:
-        with file:
-            yield from iter(partial(file.read, MIB), b"")
-
     headers = {
         "Content-Length": str(size),
         "Content-Disposition": f'{disposition}; filename="{name}"',
         "Vary": "Accept",
     }
-    return StreamingResponse(pieces(), 200, headers, media_type)
+    response = StreamingResponse(iter(partial(file.read, MIB), b""), 200, headers, media_type)
+    weakref.finalize(response, file.close)
+    return response
 
 
 def _batches(readable: Readable) -> Iterator[pl.DataFrame]:

@@ -20,13 +20,16 @@ def entity_page(reader: Reader, dataset: ReadableDataset, row: pl.DataFrame) -> 
     place = {name: at for at, name in enumerate(_FIRST)} | dict.fromkeys(dataset.shapes, len(_FIRST) + 1)
     traced["fields"].sort(key=lambda field: place.get(field["field"], len(_FIRST)))
     shape = records.features(row, dataset.layout, "entity")[0]["geometry"]
+    reference = values["reference"] or values["entity"]
     sources = about.sources(dataset)
     publishers = {name for event in traced["history"] for name in (event["organisation"] or "").split(";")}
     response = reader.visit.page(
         "reading/entity.html",
         about=summary,
         entity=values,
-        title=str(values.get("name") or values["reference"] or f"Entity {values['entity']}"),
+        title=f"{summary.title} {reference}"
+        if values.get("name") in (None, reference)
+        else str(values["name"]),
         fields=traced["fields"],
         history=traced["history"],
         shape=shape and json.loads(bytes(shape)),

@@ -2,12 +2,14 @@
 
 from typing import Annotated, Any
 from urllib.parse import quote
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import polars as pl
 from fastapi import APIRouter, Query, Response
 
 from headwater.access.errors import FieldError, NotFoundError
+from headwater.publish.formats import Layout
 from headwater.server.reading import about, records, spatial
 from headwater.server.reading.datasets import MOST_ROWS, SEARCHED, Offset, search_of
 from headwater.server.reading.readable import Readable
@@ -18,15 +20,15 @@ from headwater.server.subject import allow
 
 _CRS84 = "http://www.opengis.net/def/crs/OGC/1.3/CRS84"
 _CONFORMS = [f"http://www.opengis.net/spec/ogcapi-features-1/1.0/conf/{name}" for name in ("core", "geojson")]
-_SCHEMA = "application/schema+json"
-_TYPES: dict[str, Record] = {
-    "integer": {"type": "integer", "format": "int64"},
-    "float": {"type": "number"},
-    "decimal": {"type": "number"},
-    "flag": {"type": "boolean"},
-    "date": {"type": "string", "format": "date"},
-    "timestamp": {"type": "string", "format": "date-time"},
-    "json": {},
+_SCHEMA = "application/xml"
+_XSD = "http://www.w3.org/2001/XMLSchema"
+_TYPES = {
+    "integer": "long",
+    "float": "double",
+    "decimal": "double",
+    "flag": "boolean",
+    "date": "date",
+    "timestamp": "dateTime",
 }
 
 router = APIRouter(prefix="/ogc", tags=["OGC API Features"])
@@ -95,7 +97,8 @@ def _collection(reader: Reader, readable: Readable) -> Record:
         "links": [
             _link(reader, "self", home),
             _link(reader, "items", f"{home}/items", GEOJSON),
-            _link(reader, "describedby", f"{home}/schema", _SCHEMA),
+            # Relations have no case, but older versions of GDAL know only this spelling.
+            _link(reader, "describedBy", f"{home}/schema", _SCHEMA),
             _link(reader, "alternate", f"/datasets/{quote(readable.name)}", HTML),
             *({"rel": "license", "href": url, "type": HTML, "title": text} for url, text in licences.items()),
         ],
@@ -103,21 +106,33 @@ def _collection(reader: Reader, readable: Readable) -> Record:
     return {name: value for name, value in described.items() if value}
 
 
-@router.get("/collections/{name}/schema", summary="The JSON Schema of a collection's features")
+@router.get(
+    "/collections/{name}/schema", summary="The XML Schema of a collection's fields", response_class=Response
+)
 @allow("public")
 def feature_schema(reader: Reading, name: str) -> Response:
+    """For GDAL, which would guess types from the first page, or cut a JSON Schema's integers to 32 bits."""
     readable = _find(reader, name)
-    fields = {
-        column: _TYPES.get(kind.base, {"type": "string"})
-        for column, kind in readable.columns.items()
-        if column != readable.shapes[0]
-    }
-    members = {
-        "type": {"type": "string", "enum": ["Feature"]},
-        "properties": {"type": "object", "properties": fields},
-    }
-    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": readable.name}
-    return respond(head | {"type": "object", "properties": members}, _SCHEMA)
+    schema = Element("xs:schema", {"xmlns:xs": _XSD, "xmlns:gml": "http://www.opengis.net/gml/3.2"})
+    SubElement(
+        schema, "xs:element", name="feature", type="featureType", substitutionGroup="gml:AbstractFeature"
+    )
+    content = SubElement(SubElement(schema, "xs:complexType", name="featureType"), "xs:complexContent")
+    fields = SubElement(SubElement(content, "xs:extension", base="gml:AbstractFeatureType"), "xs:sequence")
+    # GDAL makes a field `id` of its own from features' ids that are text.
+    has_own_id = readable.key and readable.columns[readable.key].base == "text"
+    for column, kind in _layout(readable).columns.items():
+        if column != readable.shapes[0] and not (column == "id" and has_own_id):
+            SubElement(
+                fields, "xs:element", name=column, type=f"xs:{_TYPES.get(kind.base, 'string')}", minOccurs="0"
+            )
+    return Response(tostring(schema), media_type=_SCHEMA)
+
+
+def _layout(readable: Readable) -> Layout:
+    """GDAL would list a first field named `id` twice."""
+    columns = dict(sorted(readable.columns.items(), key=lambda column: column[0] == "id"))
+    return readable.layout._replace(columns=columns)
 
 
 @router.get("/collections/{name}/items", summary="A collection's features", openapi_extra=SEARCHED)
@@ -141,7 +156,7 @@ def items(
         "numberReturned": rows.height,
         "links": links,
     }
-    return respond(head | {"features": records.features(rows, readable.layout, readable.key)}, GEOJSON)
+    return respond(head | {"features": records.features(rows, _layout(readable), readable.key)}, GEOJSON)
 
 
 @router.get("/collections/{name}/items/{wanted:path}", summary="One feature")
@@ -155,7 +170,7 @@ def item(reader: Reading, name: str, wanted: str) -> Response:
         _link(reader, "self", reader.visit.link(), GEOJSON),
         _link(reader, "collection", _home(readable)),
     ]
-    return respond(records.features(rows, readable.layout, readable.key)[0] | {"links": links}, GEOJSON)
+    return respond(records.features(rows, _layout(readable), readable.key)[0] | {"links": links}, GEOJSON)
 
 
 def _identified(readable: Readable, wanted: str) -> pl.DataFrame:

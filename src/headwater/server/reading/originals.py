@@ -13,7 +13,7 @@ from headwater.read.detect import open_file
 from headwater.read.lines import Reading as FileReading
 from headwater.server.reading import about
 from headwater.server.reading.provenance import may_open
-from headwater.server.reading.shelf import Reader, Reading
+from headwater.server.reading.shelf import Queued, Reader, Reading
 from headwater.server.subject import allow
 from headwater.stages.header import Mapper
 
@@ -24,7 +24,8 @@ router = APIRouter(prefix="/datasets/{name}/files/{resource}")
 
 def _find(reader: Reader, name: str, resource: str) -> Resource:
     folder = reader.visit.folder
-    known = folder.resources(folder.dataset(name)) if may_open(reader, resource) else []
+    is_open = may_open(reader, resource) and name in folder.dataset_names
+    known = folder.resources(folder.dataset(name)) if is_open else []
     for found in (own for own in known if own.hash == resource and Path(own.path).is_file()):
         return found
     raise NotFoundError(f"{name} has no such file, or it is no longer kept.")
@@ -33,7 +34,7 @@ def _find(reader: Reader, name: str, resource: str) -> Resource:
 @router.get("")
 @allow("analyst", "provider")
 def line_page(
-    reader: Reading, name: str, resource: str, line: Annotated[int, Query(ge=0)] = 1, column: str = ""
+    reader: Queued, name: str, resource: str, line: Annotated[int, Query(ge=0)] = 1, column: str = ""
 ) -> Response:
     readable = reader.find(name)
     found = _find(reader, readable.name, resource)

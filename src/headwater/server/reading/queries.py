@@ -26,7 +26,7 @@ from headwater.publish.text import json_objects
 from headwater.server.reading.about import DOWNLOADS
 from headwater.server.reading.downloads import flattened, result_file, sent_once
 from headwater.server.reading.records import JSON, preferred, respond
-from headwater.server.reading.shelf import Reader, Reading, busy
+from headwater.server.reading.shelf import Queued, Reader, busy
 from headwater.server.subject import allow
 from headwater.values.geometry import parse
 from headwater.values.types import type_of
@@ -188,7 +188,7 @@ def _taking(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
     openapi_extra=_taking(JSON, Question.model_json_schema()),
 )
 @allow("public")
-def sql(reader: Reading, parameters: Parameters) -> Response:
+def sql(parameters: Parameters, reader: Queued) -> Response:
     """Over what the caller may see. `format` is json, csv, jsonl, geojson, gpkg, parquet or xlsx."""
     form = checked_format(reader, dict(parameters).get("format"))
     return as_format(ask(reader, "sql", _one_query(parameters, "sql", "query")), form)
@@ -196,7 +196,7 @@ def sql(reader: Reading, parameters: Parameters) -> Response:
 
 @router.get("/api/sql/schema", summary="The tables and columns that a query can name")
 @allow("public")
-def schema(reader: Reading) -> Schema:
+def schema(reader: Queued) -> Schema:
     def read() -> Schema:
         tables: dict[str, dict[str, str]] = {}
         for table, column, kind in ask(reader, "sql", _COLUMNS).iter_rows():
@@ -216,7 +216,7 @@ def schema(reader: Reading) -> Schema:
     openapi_extra=_taking("application/sparql-query", {"type": "string"}),
 )
 @allow("public")
-def sparql(reader: Reading, parameters: Parameters) -> Response:
+def sparql(parameters: Parameters, reader: Queued) -> Response:
     """The SPARQL 1.1 Protocol, for queries only. The Accept header or `format` chooses the result's form."""
     limits, given = _sparql_limits(reader), dict(parameters)
     if "update" in given:

@@ -13,7 +13,7 @@ from headwater.server.reading.about import DOWNLOADS
 from headwater.server.reading.cells import grid
 from headwater.server.reading.queries import Language
 from headwater.server.reading.readable import select_all
-from headwater.server.reading.shelf import Reader, Reading
+from headwater.server.reading.shelf import Queued, Reader
 from headwater.server.subject import allow
 
 _SHOWN_ROWS, _SHOWN_CELLS, _MAPPED_ROWS = 500, 10_000, 10_000
@@ -36,7 +36,7 @@ def _asked(sql: str, sparql: str | None) -> tuple[Language, str]:
 
 @router.get("")
 @allow("public")
-def query_page(reader: Reading, sql: str = "", sparql: str | None = None) -> Response:
+def query_page(reader: Queued, sql: str = "", sparql: str | None = None) -> Response:
     language, query = _asked(sql, sparql)
     result, problem = None, ""
     if query.strip():
@@ -64,7 +64,7 @@ def query_page(reader: Reading, sql: str = "", sparql: str | None = None) -> Res
 
 def _sql_examples(reader: Reader) -> dict[str, str]:
     readables = sorted(reader.all(), key=lambda own: own.kind == "view" or not own.count)
-    examples = {f"The first rows of {own.name}": f"{select_all(own.name)} LIMIT 100" for own in readables[:3]}
+    examples = {f"The first rows of {own.name}": f"{select_all(own.name)} LIMIT 100" for own in readables[:2]}
     if reader.datasets():
         examples["The commonest issues"] = (
             "SELECT issue_type, count(*) AS issues\nFROM issue\nGROUP BY ALL\nORDER BY issues DESC\nLIMIT 15"
@@ -92,7 +92,7 @@ def _result(reader: Reader, language: Language, query: str) -> dict[str, Any]:
 @router.get("/result.{extension}")
 @allow("public")
 def result_download(
-    reader: Reading,
+    reader: Queued,
     extension: str,
     sql: str = "",
     sparql: str | None = None,

@@ -1,7 +1,8 @@
 """What the server keeps for its readers, and what each of them may see."""
 
+import asyncio
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
 from threading import BoundedSemaphore
@@ -25,7 +26,7 @@ from headwater.store.catalogue import Publication
 from headwater.store.inbox import OntologyTable
 from headwater.threads import CORES
 
-_WAIT_SECONDS = 10
+_QUEUE_SECONDS, _WAIT_SECONDS = 30, 10
 
 
 class Lane:
@@ -34,6 +35,8 @@ class Lane:
     def __init__(self, server: Server) -> None:
         size = max(2, CORES // 2)
         self.pool, self._turns = QueryPool(server.workspace.path, size), BoundedSemaphore(size)
+        # The rest wait here, where they hold no thread that other requests need.
+        self.queue = asyncio.Semaphore(2 * size)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -115,7 +118,11 @@ class Reader:
         )
         if named and (readable := self._readable(named)):
             return readable
-        more = "/api/datasets lists them." if self.visit.caller.name else "It may be there once you sign in."
+        more = (
+            "Look for it in the list of datasets."
+            if self.visit.caller.name
+            else "It may be there once you sign in."
+        )
         remedy = suggest(name, [readable.name for readable in self.all()], more)
         raise NotFoundError(f"There is no dataset or table '{name}'. {remedy}")
 
@@ -177,3 +184,18 @@ async def _reader(visit: Visiting) -> Reader:
 
 
 Reading = Annotated[Reader, Depends(_reader)]
+
+
+async def _queued(reader: Reading) -> AsyncIterator[Reader]:
+    try:
+        await asyncio.wait_for(reader.lane.queue.acquire(), _QUEUE_SECONDS)
+    except TimeoutError:
+        raise busy() from None
+    try:
+        yield reader
+    finally:
+        reader.lane.queue.release()
+
+
+# For a route that may take long.
+Queued = Annotated[Reader, Depends(_queued, scope="function")]

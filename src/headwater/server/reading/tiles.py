@@ -15,8 +15,8 @@ MOST_ZOOM = 22
 _PIXEL = EXTENT / 512
 _MARGIN, _LEAST_SHAPE = 4 * _PIXEL, 3 * _PIXEL
 _MOST_SHAPES, _MOST_SHAPE_BYTES = 6000, 8 * MIB
-# Up to this many points are drawn each in its place. More are gathered into cells.
-_MOST_POINTS, _CELLS = 3000, 64
+# Points are gathered into cells. From street level on each has its own place, if they are few enough.
+_CELLS, _STREET_ZOOM, _MOST_POINTS = 64, 16, 4000
 
 
 def tile(spatial: Spatial, among: Positions | None, z: int, x: int, y: int) -> bytes:
@@ -42,7 +42,7 @@ def tile(spatial: Spatial, among: Positions | None, z: int, x: int, y: int) -> b
 
     layer = mvt.Layer("rows")
     layer.add_shapes(_fitted(spatial, rows[drawn], z, x, y), spatial.ids(rows[drawn]))
-    firsts, counts, across, down = _gathered(across[dotted], down[dotted])
+    firsts, counts, across, down = _gathered(across[dotted], down[dotted], z)
     layer.add_points(across * EXTENT, down * EXTENT, spatial.ids(rows[dotted][firsts]), counts.tolist())
     return layer.tile()
 
@@ -57,10 +57,14 @@ def _largest(spatial: Spatial, rows: Positions, sizes: Floats) -> Positions:
 
 def _fitted(spatial: Spatial, rows: Positions, z: int, x: int, y: int) -> Shapes:
     def in_tile(vertices: Floats) -> Floats:
-        return (np.column_stack(mercator(*vertices.T)) * 2.0**z - np.array([x, y])) * float(EXTENT)
+        placed: Floats = (np.column_stack(mercator(*vertices.T)) * 2**z - (x, y)) * EXTENT
+        return placed
 
-    shapes = shapely.transform(spatial.shapes(rows), in_tile)
-    shapes = shapely.simplify(shapes, _PIXEL / 3, preserve_topology=False)
+    exact = shapely.transform(spatial.shapes(rows), in_tile)
+    shapes = shapely.simplify(exact, _PIXEL / 3, preserve_topology=False)
+    # A polygon too thin to have an inside, such as a road's, is drawn as a line.
+    thin = shapely.is_empty(shapes)
+    shapes[thin] = shapely.simplify(shapely.boundary(exact[thin]), _PIXEL / 3, preserve_topology=False)
     reach = (-_MARGIN, -_MARGIN, EXTENT + _MARGIN, EXTENT + _MARGIN)
     try:
         clipped: Shapes = shapely.clip_by_rect(shapes, *reach)
@@ -69,9 +73,9 @@ def _fitted(spatial: Spatial, rows: Positions, z: int, x: int, y: int) -> Shapes
     return clipped
 
 
-def _gathered(across: Floats, down: Floats) -> tuple[Positions, Positions, Floats, Floats]:
+def _gathered(across: Floats, down: Floats, z: int) -> tuple[Positions, Positions, Floats, Floats]:
     """For each group of points: one of them, how many there are, and their middle."""
-    if len(across) <= _MOST_POINTS:
+    if z >= _STREET_ZOOM and len(across) <= _MOST_POINTS:
         return np.arange(len(across)), np.ones(len(across), int), across, down
     columns, lines = (np.minimum((axis * _CELLS).astype(np.intp), _CELLS - 1) for axis in (across, down))
     cells = lines * _CELLS + columns
