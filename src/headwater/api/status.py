@@ -36,7 +36,7 @@ class Status(NamedTuple):
     unbuilt: int
 
 
-class _History(NamedTuple):
+class History(NamedTuple):
     """Of one endpoint, oldest first."""
 
     fetches: list[Row]
@@ -73,7 +73,7 @@ def status(context: Context, collections: Sequence[str], stale_days: int) -> Sta
                 (state, *named, since or None, history.last_good, masked(cause), masked(endpoint.url))
                 for state, since, cause in _troubles(endpoint, history, health, today, stale_days)
             ]
-        for resource in _current(collection, today.isoformat()):
+        for resource in current_resources(collection, today.isoformat()):
             for dataset in resource.datasets:
                 current.setdefault(dataset, {})[resource.hash] = resource
     rows.sort(key=lambda row: (STATES.index(row[0]), row[1], row[2] or ""))
@@ -84,29 +84,33 @@ def status(context: Context, collections: Sequence[str], stale_days: int) -> Sta
     return Status(endpoints, issue_counts(health, current), active, len(unbuilt))
 
 
-def _current(collection: Collection, today: str) -> Iterator[Resource]:
+def current_resources(collection: Collection, today: str) -> Iterator[Resource]:
     for resource in (r for r in collection.resources if not r.end_date and not r.retired):
         if not (resource.endpoints and all(collection.has_ended(e, today) for e in resource.endpoints)):
             yield resource
 
 
-def _active(collection: Collection, today: str) -> Iterator[tuple[Endpoint, _History]]:
-    histories = {
-        name: _History([], [])
-        for name, endpoint in collection.endpoints.items()
-        if endpoint.start_date <= today and not collection.has_ended(name, today)
-    }
+def histories(collection: Collection) -> dict[str, History]:
+    found = {name: History([], []) for name in collection.endpoints}
     for row in sorted(collection.table("log"), key=lambda row: row["entry-date"]):
-        if history := histories.get(row["endpoint"].lower()):
+        if history := found.get(row["endpoint"].lower()):
             history.fetches.append(row)
     for resource in collection.resources:
-        for name in histories.keys() & resource.endpoints:
-            histories[name].resources.append(resource)
-    return ((collection.endpoints[name], history) for name, history in histories.items())
+        for name in found.keys() & resource.endpoints:
+            found[name].resources.append(resource)
+    return found
+
+
+def _active(collection: Collection, today: str) -> Iterator[tuple[Endpoint, History]]:
+    for name, history in histories(collection).items():
+        if (endpoint := collection.endpoints[name]).start_date <= today and not collection.has_ended(
+            name, today
+        ):
+            yield endpoint, history
 
 
 def _troubles(
-    endpoint: Endpoint, history: _History, health: Health, today: date, stale_days: int
+    endpoint: Endpoint, history: History, health: Health, today: date, stale_days: int
 ) -> Iterator[tuple[str, str, str]]:
     """Each state, since when, and why."""
 
@@ -120,9 +124,9 @@ def _troubles(
     fetched = max(map(_day, history.fetches), default="")
     changed = max((resource.start_date for resource in history.resources), default="")
     if failures:
-        yield "failing", _day(failures[-1]), _cause(failures[0])
-    # A file that was added by hand is not fetched again.
-    elif over(UNFETCHED_DAYS, fetched) and not endpoint.url.startswith("file:"):
+        yield "failing", _day(failures[-1]), cause_of(failures[0])
+    # A file that was added by hand, or uploaded, is not fetched again.
+    elif over(UNFETCHED_DAYS, fetched) and not endpoint.url.startswith(("file:", "upload:")):
         yield "stale", fetched, f"not fetched for over {UNFETCHED_DAYS} days"
     elif over(stale_days, changed):
         yield "stale", changed, f"no new resource for over {stale_days:,} days"
@@ -134,7 +138,7 @@ def _day(fetch: Row) -> str:
     return fetch["entry-date"][:10]
 
 
-def _cause(fetch: Row) -> str:
+def cause_of(fetch: Row) -> str:
     """Headwater writes a cause in `status`, and digital-land in `exception`."""
     code = fetch["status"]
     said = _PHRASES.get(code, f"HTTP {code}" if code.isdigit() else code)

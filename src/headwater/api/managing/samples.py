@@ -1,0 +1,26 @@
+"""A first look at a file that nothing is known of."""
+
+from contextlib import closing
+from pathlib import Path
+
+from headwater.read.detect import open_file
+from headwater.read.lines import Reading
+from headwater.stages.header import SEARCHED_LINES
+
+_LINES = 500
+
+
+def sampled(path: Path) -> dict[str, list[str]]:
+    """Each named column's first cells. The header is the first line that is over half full."""
+    with closing(open_file(path, Reading())) as batches:
+        batch = next(filter(len, batches), None)
+        lines = [] if batch is None else batch.head(_LINES).to_list()
+    rows = [cells for line in lines if any(cells := [(cell or "").strip() for cell in line])]
+    if not (filled := [sum(map(bool, row)) for row in rows[:SEARCHED_LINES]]):
+        return {}
+    top = next(at for at, count in enumerate(filled) if count > max(filled) / 2)
+    return {
+        name: [row[at] if at < len(row) else "" for row in rows[top + 1 :]]
+        for at, name in enumerate(rows[top])
+        if name
+    }
