@@ -119,6 +119,7 @@ def test_a_dataset_is_declared_from_the_form_without_javascript(site, served):
     form |= {"field-1": "size", "type-1": "decimal", "required-1": "on", "column-1": "SIZE"}
     for wrong, said in (
         ({"crs": "nowhere"}, "no CRS"),
+        ({"type-1": "longitude", "example-1": "532100"}, "not degrees"),
         ({"reference": "5"}, "identifies"),
         ({"field-1": "code"}, "one name"),
     ):
@@ -127,5 +128,6 @@ def test_a_dataset_is_declared_from_the_form_without_javascript(site, served):
     assert 'name="field-7"' in pages.post("/rules/new", data=form | {"more": "yes"}).text
     assert "parks is declared" in pages.post("/rules/new", data=form).text
     assert (site.root / "datasets/parks.yaml").read_text() == (
-        "reference: code\nfields:\n  code: {type: text, columns: [Park No.]}\n  size: {type: decimal, required: true}\n"
+        "reference: code\nfields:\n  code: {type: text, columns: [Park No.]}\n"
+        "  size: {type: decimal, required: true}\n"
     )

@@ -61,6 +61,13 @@ class Outline(Struct, tag_field="kind", tag="dataset"):
     crs: str = ""
     date_order: str = ""
 
+    @property
+    def lacks_crs(self) -> bool:
+        """Whether its coordinates are too large for degrees, with nothing to say what they are."""
+        return not self.crs and any(
+            own.type in _AXES and re.match(r"-?\d{4}", own.example) for own in self.fields
+        )
+
 
 def outline(context: Context, path: Path, name: str, url: str) -> Outline:
     """From the file at `path`, which is first fetched if there is a `url`."""
@@ -79,6 +86,8 @@ def outline(context: Context, path: Path, name: str, url: str) -> Outline:
     for column, cells in sample.items():
         field, filled = _field_name(column, fields), [cell for cell in cells if cell]
         kind = _type_of(field, pl.Series(filled, dtype=pl.String), context.folder.today)
+        if kind in _AXES and any(own.type == kind for own in fields):
+            kind = "decimal"
         fields.append(Declared(field, kind, column=column, example=filled[0][:80] if filled else ""))
         if kind in ("text", "integer") and len(set(filled)) == len(cells):
             unique.append(fields[-1])

@@ -178,7 +178,10 @@ def faults_of(
     origins: Sequence[Origin] = (),
 ) -> list[Fault]:
     """From one file's rows of `kinds_of`, in the words that an uploader reads. Errors come first."""
-    outcome = Outcome("", date.min, columns=list(columns), origins=list(origins))
+    named = {field: column for column, field in columns}
+    # A point's issues belong to both of its coordinates.
+    pairs = [(f"{named.get(p.x, p.x)}, {named.get(p.y, p.y)}", f"{p.x},{p.y}") for p in dataset.pairs]
+    outcome = Outcome("", date.min, columns=[*columns, *pairs], origins=list(origins))
     counts = Counter({(kind["issue_type"], kind["field"]): kind["count"] for kind in kinds})
     faults = []
     for kind in kinds:

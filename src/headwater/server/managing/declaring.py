@@ -87,6 +87,8 @@ def add(manager: Managing, form: Posted) -> Response:
             raise FieldError("", "Choose the field that identifies a row, as the reference.")
         if len({own.name for own in given.fields}) < len(given.fields):
             raise FieldError("", "Two fields have one name. Rename one of them.")
+        if given.lacks_crs:
+            raise FieldError("crs", "The coordinates are not degrees. Name their system, such as EPSG:27700.")
         declare(visit.folder, visit.store, given.name, as_yaml(given))
     except FieldError as error:
         return _form(manager, given, 400, errors={error.field: str(error)})
