@@ -86,7 +86,7 @@ def test_an_analyst_draws_the_bike_flow_and_queries_its_rows(served, browse, ope
     page.get_by_role("link", name="Runs").click()
     check_page(page, "runs")
     page.get_by_role("link", name="Query").click()
-    page.get_by_role("textbox", name=re.compile("query", re.I)).fill(
+    page.locator(".cm-content").fill(
         "select city, count(distinct id) as stations from bikesStreamsets group by city"
     )
     page.get_by_role("button", name="Run").click()

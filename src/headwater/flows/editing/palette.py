@@ -1,6 +1,6 @@
 """Every type of stage for the palette, with a form that is made from its settings model.
 
-The comment above a setting in its model is the form's help.
+A setting's help is its `Meta(description=...)`, or else the comment above it.
 """
 
 import re
@@ -169,14 +169,15 @@ def _settings(model: inspect.StructType) -> list[Setting]:
     found = []
     for own in model.fields:
         default = None if own.default is msgspec.NODEFAULT else _as_written(own.default)
-        found.append(
-            Setting(own.encode_name, _shape(own.type), _help(model.cls, own.name), own.required, default)
-        )
+        found.append(Setting(own.encode_name, _shape(own.type), _help(model.cls, own), own.required, default))
     return found
 
 
-def _help(model: type, setting: str) -> str:
-    """The comment above it, in the nearest class that has one."""
+def _help(model: type, given: inspect.Field) -> str:
+    """Its description, or else the comment above it in the nearest class that has one."""
+    if about := (getattr(given.type, "extra_json_schema", None) or {}).get("description"):
+        return str(about)
+    setting = given.name
     for own in (own for own in model.__mro__ if setting in vars(own).get("__annotations__", ())):
         body = (
             getsource(sys.modules[own.__module__])
