@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import shutil
 import subprocess
@@ -211,3 +212,35 @@ def test_the_shared_generators_supplies(site, tmp_path, shared, update):
     for table in {column["table"] for column in columns}:
         found = [(name, kind.partition("(")[0]) for name, kind, *_ in site.rows(f"describe {table}")]
         assert found == [(c["column"], types[c["type"]]) for c in columns if c["table"] == table]
+
+
+def test_a_dropped_table_is_filled_again_from_every_supply(site, tmp_path):
+    gazetteer = Gazetteer(properties=3)
+    gazetteer.write_tiles(tmp_path / "full", DAYS[0])
+    gazetteer.write_volumes(tmp_path / "update", DAYS[1], gazetteer.change())
+    load(site, tmp_path / "full")
+    load(site, tmp_path / "update")
+    site.api.drop("blpu")
+    load(site, tmp_path / "update")
+    assert_holds(site.rows, gazetteer)
+
+
+def test_twins_gzips_and_odd_changes(site, tmp_path):
+    Gazetteer(tiles=1, properties=3).write_tiles(tmp_path / "supply", DAYS[0])
+    data = (plain := tmp_path / "supply/SP0040.csv").read_bytes()
+    (tmp_path / "supply/SP0040.csv.gz").write_bytes(gzip.compress(data.replace(b'21,"I"', b'21,"X"', 1)))
+    with pytest.raises(headwater.HeadwaterError, match="same tile of the same day, but differs"):
+        load(site, tmp_path / "supply")
+    plain.unlink()
+    load(site, tmp_path / "supply")
+    assert (site.rows("select count(*) from blpu"), site.rejected("stage")) == ([(2,)], [("blpu/changes",)])
+
+
+def test_the_islands_do_not_replace_great_britain(site, tmp_path):
+    for name, day in (("britain", DAYS[0]), ("islands", DAYS[1])):
+        Gazetteer(properties=1).write_volumes(tmp_path / name, day)
+    for path in list((tmp_path / "islands").iterdir()):
+        path.rename(path.with_name(path.name.replace("_FULL", "_ISL_FULL")))
+    load(site, tmp_path / "britain")
+    with pytest.raises(headwater.HeadwaterError, match="Islands"):
+        load(site, tmp_path / "islands")

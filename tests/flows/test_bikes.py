@@ -4,7 +4,7 @@ import pytest
 
 from headwater.api.demo.feed import stations
 
-KEY = "0123456789abcdef0123"
+KEY = "s3cr3tK3y"
 
 
 def poll(site, url, *more):
@@ -69,3 +69,17 @@ def test_real_feeds(site, web, shared, file, city, count):
     url = web.at("/", (shared / f"flows/jcdecaux_stations_{file}.json").read_bytes())
     site.api.run("bikes", {"url": url, "city": city}, once=True)
     assert site.rows("select count(distinct id), count(available_bikes) from bikes") == [(count, count)]
+
+
+@pytest.mark.parametrize(
+    ("odd", "rejected"),
+    [
+        ("[1]", 1),
+        ('{"contract_name": "seville", "number": 9, "bike_stands": NaN, "name": "NaN"}', 1),
+        (r'{"contract_name": "lyon", "name": "\ud83d\ude00 \\ud83d \ud83d"}', 0),
+    ],
+)
+def test_one_station_that_is_hardly_json_does_not_fail_the_poll(site, web, odd, rejected):
+    url = web.at("/", f"[{odd},{json.dumps(stations(8))[1:]}".encode())
+    total = site.api.run("bikes", {"url": url}, once=True).total
+    assert (total.written, total.rejected) == (2, rejected)

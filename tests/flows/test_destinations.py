@@ -1,4 +1,5 @@
 import json
+import os
 
 import polars as pl
 import pytest
@@ -126,3 +127,47 @@ def test_a_value_that_a_database_cannot_hold_is_one_rejected_row(site, server, m
     takes_nul = server.scheme != "postgresql"
     assert database.sql("select n from taken order by n") == [(2,)] * takes_nul + [(32767,)]
     assert [line for line, _ in site.rejected()] == [2, 3] + [4] * (not takes_nul)
+
+
+def test_a_column_is_not_widened_where_that_would_change_a_value(site, place):
+    (connection, sql), large = place, 2**53 + 1
+    load(site, "a", [{"n": large, "f": 0.5}], connection=connection)
+    load(site, "b", [{"n": 1.5, "f": 1}, {"n": 1.0, "f": large}], connection=connection)
+    assert (sql("select n, f from taken"), len(site.rejected())) == ([(large, 0.5)], 2)
+
+
+def test_large_integers_and_fractions_in_one_commit_stay_as_written(site):
+    site.write("in/a.json", json.dumps([{"n": 2**53 + 1}]))
+    load(site, "b", [{"n": 1.5}])
+    assert site.rows("from taken") == [(str(2**53 + 1),), ("1.5",)]
+
+
+def test_numbers_in_text_are_ordered_by_size(site):
+    assert site.through("id,v\n1,10\n1,9\n", table={"key": ["id"], "order": ["v"]}) == [
+        {"id": "1", "v": "10"}
+    ]
+
+
+def test_a_key_too_long_for_an_index_is_one_rejected_row(site, server, monkeypatch):
+    monkeypatch.setenv("HEADWATER_CONNECTION_DB", server.database().url)
+    total = load(site, "a", [{"k": "a"}, {"k": os.urandom(2000).hex()}], key=["k"], connection="db").total
+    assert (total.written, total.rejected) == (1, 1)
+
+
+def test_a_file_that_changes_back_is_not_appended_again(site):
+    for number in (1, 2, 1):
+        load(site, "a", [{"n": number}])
+    assert site.rows("from taken") == [(1,), (2,)]
+
+
+def test_each_table_gets_each_key_once_whatever_becomes_of_files_and_tables(site):
+    flow = Flow("test").add("o", "files", path="in").add("d", "deduplicate", key=["id"])
+    flow.add("c", "convert", fields={"n": "integer"}).add("taken", "table")
+    for text in ("1,1\n2,bad\n", "1,9\n2,2\n", "1,9\n2,2\n3,3\n"):
+        site.write("in/a.csv", "id,n\n" + text)
+        site.api.run(flow)
+    site.api.run(flow, again=True)
+    assert site.rows("select n from taken") == [(1,), (2,), (3,)]
+    site.api.drop("taken")
+    site.api.run(flow.add("later", "table", after="c"))
+    assert site.rows("select n from taken") == site.rows("select n from later") == [(9,), (2,), (3,)]

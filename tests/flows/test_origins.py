@@ -222,3 +222,28 @@ def test_what_a_command_prints(site):
     command = [sys.executable, "-c", """print('{"@id": "a", "@line": 7}')"""]
     site.api.run(Flow("test").add("o", "container", command=command).add("out", "table"))
     assert site.rows("from out") == [("a", 7)]
+
+
+def test_a_last_line_of_totals_is_rejected_unless_it_is_data(site):
+    assert len(site.through("firm,n\nBP,1\nTotal,4\n")) == 1
+    site.api.replay(Flow("test").add("origin", "files", path="in", totals=False).add("out", "table"))
+    assert site.rows("from out") == [("BP", "1"), ("Total", "4")]
+
+
+def test_an_answer_that_stopped_one_run_does_not_stop_the_next(site, web):
+    flow = Flow("test").add("o", "http", url=web.at("/", b'[{"n": "x"}]', b'[{"n": 1}]'))
+    flow.add("c", "convert", fields={"n": "integer"}, on_error="stop").add("out", "table")
+    with pytest.raises(headwater.HeadwaterError, match="stopped the stage"):
+        site.api.run(flow)
+    assert site.api.run(flow).total.written == 1
+
+
+def test_a_cursor_starts_over_for_other_values_and_for_a_dropped_table(site):
+    query = "from (values (3, 'n'), (2, 's')) t (id, r) where id > :after and r = :r"
+    flow = Flow("test", parameters={"r": None}).add(
+        "o", "sql", query=query, cursor="id", values={"r": "${r}"}
+    )
+    flow.add("out", "table")
+    assert [site.api.run(flow, {"r": r}).total.written for r in "nsn"] == [1, 1, 0]
+    site.api.drop("out")
+    assert site.api.run(flow, {"r": "n"}).total.written == 1

@@ -75,3 +75,38 @@ def test_a_mended_file_takes_the_place_of_its_rejected_rows_in_a_mirror(site):
         site.write("in/a.csv", f"id,n\n1,{cell}\n")
         site.api.run(flow(TYPES, key=["id"], mode="mirror"))
     assert (site.rows("select n from taken"), site.rejected()) == ([(2,)], [])
+
+
+def test_a_mended_select_may_send_the_row_elsewhere(site):
+    def routed(condition):
+        built = (
+            Flow("test")
+            .add("o", "files", path="in")
+            .add("s", "select", lanes={"n": condition}, default="rest")
+        )
+        built.add("types", "convert", after="n", fields={"v": "integer"}).add("numbers", "table")
+        return built.add("words", "table", after="rest")
+
+    site.write("in/a.csv", "k,v\nn,1\nt,x\nu,y\n")
+    site.api.run(routed("k <> 't'"))
+    site.api.replay(routed("k = 'n'"))
+    assert (site.rows("select v from words"), site.rejected()) == ([("x",), ("y",)], [])
+
+
+def test_a_later_row_of_the_same_unit_still_wins(site, place):
+    connection, sql = place
+    table = {"key": ["id"], "delete_when": "op = 'D'", "connection": connection}
+    site.write("in/a.csv", "id,n,op\n1,two,I\n2,two,I\n3,1,I\n3,two,I\n")
+    site.write("in/b.csv", "id,n,op\n1,5,I\n2,0,D\n")
+    site.api.run(flow(TYPES, **table))
+    assert site.api.replay(flow(MEND, TYPES, **table)).run.total.written == 1
+    assert (sql("select id, n from taken order by id"), site.rejected()) == ([("1", 5), ("3", 2)], [])
+
+
+def test_a_table_that_is_filled_again_has_each_rejected_row_once(site):
+    for text in ("n\ntwo\n1\n", "n\ntwo\n1\n3\n"):
+        site.write("in/a.csv", text)
+        site.api.run(flow(TYPES))
+    site.api.drop("taken")
+    site.api.run(flow(TYPES))
+    assert site.rejected("line") == [(2,)]

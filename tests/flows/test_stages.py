@@ -308,3 +308,29 @@ def test_a_python_function_is_found_by_its_entry_point(site, tmp_path, monkeypat
     )
     monkeypatch.syspath_prepend(info.parent)
     assert site.through("a\nhi\n", ("python", {"function": "shout"})) == [{"a": "HI"}]
+
+
+def test_json_text_among_numbers_stays_text(site):
+    records = [{"z": 1, "f": True}, {"z": 2, "f": False}, {"Z": "007", "f": "no"}]
+    rows = site.through(records, ("select", {"lanes": {"all": "z is not null"}}))
+    assert [(row["z"], row["f"]) for row in rows] == [("1", "true"), ("2", "false"), ("007", "no")]
+
+
+def test_a_json_number_has_a_point_whatever_the_custom(site):
+    stage = "convert", {"fields": {"z": "float", "y": "float"}, "decimal_mark": ","}
+    rows = site.through([{"z": 1.234, "y": 1.234}, {"z": "1,5"}, {"z": 2}], stage)
+    assert [(row["z"], row["y"]) for row in rows] == [(1.234, 1.234), (1.5, None), (2, None)]
+
+
+def test_a_mask_of_a_nested_value_lets_nothing_through(site):
+    with pytest.raises(headwater.ConfigError, match="Flatten"):
+        site.through([{"u": {"email": "a@example.org"}}], ("mask", {"fields": ["u.email"]}))
+
+
+def test_rows_with_no_key_are_not_duplicates(site):
+    assert len(site.through("id\n1\n2\n", ("deduplicate", {"key": ["idd"]}))) == 2
+
+
+def test_an_unclosed_quote_is_a_rejected_row(site):
+    assert site.through('a,b\n0,1\n1,"2\n3,4\n') == [{"a": "0", "b": "1"}]
+    assert "never closed" in site.rejected()[0][1]

@@ -119,7 +119,6 @@ def test_limit_is_a_named_cause(read, monkeypatch, limit, value, make, cause):
 
 ODD_JSON = {
     "deep": "[" * 100_000 + "]" * 100_000,
-    "half a surrogate pair": r'[{"a":"\ud83d"}]',
     "features that are no list": '{"features":{"a":1}}',
 }
 

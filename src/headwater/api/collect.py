@@ -99,10 +99,15 @@ def _jobs(context: Context, collection: Collection, reused: set[str]) -> Iterato
 
 
 def _is_due(collection: Collection, endpoint: Endpoint, today: str) -> bool:
-    """A blank URL stands for files that were put there by hand."""
+    """A blank URL stands for files that were put there by hand, and `upload:` for a provider's series."""
     sources = collection.sources.get(endpoint.hash, [])
     sourced = not sources or any(source.is_current(today) for source in sources)
-    return bool(endpoint.url) and endpoint.is_current(today) and sourced
+    return (
+        bool(endpoint.url)
+        and not endpoint.url.startswith("upload:")
+        and endpoint.is_current(today)
+        and sourced
+    )
 
 
 def _host(job: Job) -> str:

@@ -35,9 +35,9 @@ class Secrets:
         if url.userinfo:
             self._headers["authorization"] = self._basic(url.username, self._secret(url.password))
         # A key that was written into the address is no less a secret, should the server repeat it.
-        for name, value in url.params.multi_items():
-            if masked(f"?{quote(name)}=x") != f"?{quote(name)}=x" and len(value) >= _UNMISTAKABLE:
-                self._secret(value)
+        self._written = [name for name in url.params if masked(f"?{quote(name)}=x") != f"?{quote(name)}=x"]
+        for name in self._written:
+            self._secret(url.params[name])
         for way in auth if isinstance(auth, list) else [auth]:
             self._take(way)
 
@@ -116,7 +116,9 @@ class Secrets:
 
     def blot(self, path: Path) -> None:
         """Overwrites any secret that the server repeated in its reply, as those that link to pages do."""
-        after = [b""] + [f"{name}{sign}".encode() for name in self._query for sign in ("=", "%3D")]
+        after = [b""] + [
+            f"{name}{sign}".encode() for name in (*self._query, *self._written) for sign in ("=", "%3D")
+        ]
         sought = [
             (start, v.encode()) for v in self._values for start in after if start or len(v) >= _UNMISTAKABLE
         ]

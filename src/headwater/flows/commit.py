@@ -9,16 +9,17 @@ from threading import Event
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from headwater.flows.delivery import Delivery
 from headwater.flows.feed import Feed, UnreadablePieceError, shares
 from headwater.flows.graph import Graph, Lane, Node
 from headwater.flows.intake import Intake, Piece, Unit
-from headwater.flows.ledger import Ledger
+from headwater.flows.ledger import Fate, Ledger
 from headwater.flows.monitor import Monitor
 from headwater.flows.passage import Passage
 from headwater.flows.rows import Rows
-from headwater.flows.seen import Seen
+from headwater.flows.seen import Seen, places_of
 from headwater.flows.targets import Outlet, StoppedError, Targets
 from headwater.flows.work import Work
 from headwater.model.columns import ARRIVAL
@@ -27,8 +28,9 @@ from headwater.store.runs import Counts, Runs
 from headwater.store.store import Store
 from headwater.threads import in_threads
 
-# In an origin's state: the last arrival that has been committed.
-LATEST = "latest"
+# In an origin's state: the last arrival that has been committed, and all those of its unit.
+LATEST, LAST_UNIT = "latest", "last unit"
+_LARGE_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -60,12 +62,17 @@ class Commit(Passage):
         self.ledger = Ledger(running.store, running.graph.name, unit, folder)
         self._is_repeat = any(id_ <= int(intake.state.get(LATEST, 0)) for id_ in arrivals)
         below = running.graph.below[intake.origin]
-        self._seen = [own for name, own in self.prepared.items() if isinstance(own, Seen) and name in below]
+        self._seen = {
+            name: own for name, own in self.prepared.items() if isinstance(own, Seen) and name in below
+        }
+        self._missed: list[tuple[pl.DataFrame, frozenset[str]]] = []
 
     def read(self) -> list[UnreadablePieceError]:
         """Takes every row to its destination's spool. Returns the pieces that were forgiven."""
-        for seen in self._seen:
-            seen.begin(self._folder, self.read_again())
+        for name, seen in self._seen.items():
+            below = [own for other, own in self._deliveries.items() if other in self.graph.below[name]]
+            afresh = [own.outlet.subject for own in below if own.starts_afresh]
+            seen.begin(self._folder, [own.outlet.subject for own in below], afresh, self.mended())
         # Which row is first must not depend on which thread is quicker.
         parts = [self.unit.pieces] if self._seen else shares(self.unit.pieces)
         return [error for errors in in_threads(self._read_share, parts) for error in errors]
@@ -84,6 +91,9 @@ class Commit(Passage):
             self.passed(self.graph.nodes[self.intake.origin], Rows.empty(), {}, work)
         if any(delivery.needs_columns for delivery in self._deliveries.values()):
             self.run(self.intake.origin, Rows.empty(), Work(self.arrivals), probing=True)
+        if sum(piece.size for piece in self.unit.pieces) > _LARGE_BYTES:
+            # Arrow would go on holding what reading took, while DuckDB takes as much again.
+            pa.default_memory_pool().release_unused()
         deliveries = list(self._deliveries.values())
         settled = in_threads(lambda delivery: delivery.settle(self.running.store), deliveries)
         by_target: defaultdict[str, list[tuple[Outlet, Changes]]] = defaultdict(list)
@@ -95,22 +105,24 @@ class Commit(Passage):
             if identity:
                 self.running.targets.patiently(identity, partial(self._write_outside, identity, own, []))
         own_tables = [changes for _, changes in by_target[""]] + [held for _, held in settled if held]
-        own_tables += [changes for seen in self._seen for changes in seen.changes()]
+        own_tables += [changes for seen in self._seen.values() for changes in seen.changes(self._missed)]
         own_tables += self.ledger.changes(self.stale_rejects(), self.stale_issues())
         self.running.targets.workspace.commit(self.graph.name, own_tables, self._views(""), self._record)
         for delivery in deliveries:
             delivery.outlet.committed({**self.unit.marks, **self.unit.further_marks})
-        for seen in self._seen:
-            seen.committed(again=self._is_repeat)
+        for seen in self._seen.values():
+            seen.committed()
         self.running.monitor.commit()
 
-    def read_again(self) -> pl.DataFrame | None:
-        return pl.DataFrame({ARRIVAL: list(self.arrivals)}, {ARRIVAL: pl.Int64}) if self._is_repeat else None
+    def mended(self) -> pl.DataFrame | None:
+        """The lines that are being replayed."""
+        return None
 
     def stale_rejects(self) -> pl.Expr | None:
         deliveries = self._deliveries.values()
         owed = [own.outlet.subject for own in deliveries]
-        cleared = [own.outlet.subject for own in deliveries if own.clear]
+        refilled = self.graph.origins[self.intake.origin].backfills()
+        cleared = [own.outlet.subject for own in deliveries if own.clear or (refilled and own.outlet.is_new)]
         mirrored = [own.outlet.subject for own in deliveries if own.parts]
         return self.ledger.stale(owed, cleared, mirrored, self._is_repeat)
 
@@ -123,13 +135,24 @@ class Commit(Passage):
             return work.keep(rows, pl.repeat(False, len(rows), eager=True))
         return rows
 
-    def rejected(self, node: Node, rows: Rows, reasons: pl.Series) -> int:
-        below, outlets = self.graph.below[node.name], self.running.outlets
-        missed = {own.subject: name in below and name in self.unit.owed for name, own in outlets.items()}
+    def rejected(self, node: Node, rows: Rows, reasons: pl.Series, sole: bool) -> int:
+        below, subjects = (
+            self.graph.below[node.name],
+            {n: own.subject for n, own in self.running.outlets.items()},
+        )
+        missed = frozenset(subjects[name] for name in self.unit.owed & below)
         # Where every destination below has had this unit, the row was rejected then.
-        if not any(missed.values()) and (self._is_repeat or self.mending):
+        if not missed and (self._is_repeat or self.mending):
             return 0
-        self.ledger.reject(node.name, rows, reasons, missed)
+        others = frozenset(subjects[name] for name in self.unit.owed - below if sole)
+        self.ledger.reject(
+            node.name,
+            rows,
+            reasons,
+            Fate(missed, frozenset(subjects.values()) - missed - others, others, sole),
+        )
+        if self._seen:
+            self._missed.append((places_of(rows), missed | others))
         return len(rows)
 
     def passed(self, node: Node, entering: Rows, leaving: Mapping[str, Rows], work: Work) -> None:
@@ -174,7 +197,11 @@ class Commit(Passage):
         for outlet in (delivery.outlet for delivery in self._deliveries.values()):
             runs.mark(self.graph.name, outlet.subject, outlet.stamped(marks))
         latest = max(*self.arrivals, 0, int(self.intake.state.get(LATEST, 0)))
-        self.intake.save({**self.unit.state, LATEST: str(latest)})
+        is_last = latest in self.arrivals and not self.mending
+        self.intake.save(
+            {**self.unit.state, LATEST: str(latest)}
+            | ({LAST_UNIT: " ".join(map(str, self.arrivals))} if is_last else {})
+        )
 
 
 def without(unit: Unit, errors: Sequence[UnreadablePieceError], intake: Intake) -> Unit:
@@ -184,4 +211,7 @@ def without(unit: Unit, errors: Sequence[UnreadablePieceError], intake: Intake) 
     mirrored = any(intake.outlets[name].mode == "mirror" for name in unit.owed)
     pieces = [p for p in unit.pieces if p.arrival not in bad and not (mirrored and p.arrival.file in files)]
     slots = set(map(intake.slot, files - {piece.arrival.file for piece in pieces}))
-    return replace(unit, pieces=pieces, marks={k: mark for k, mark in unit.marks.items() if k not in slots})
+    marks = {slot: mark for slot, mark in unit.marks.items() if slot not in slots}
+    # A further mark is named after the one that it goes with.
+    further = {name: mark for name, mark in unit.further_marks.items() if name.rpartition(" ")[0] in marks}
+    return replace(unit, pieces=pieces, marks=marks, further_marks=further)

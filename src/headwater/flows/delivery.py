@@ -6,12 +6,13 @@ from pathlib import Path
 import polars as pl
 
 from headwater.flows.intake import Unit
-from headwater.flows.rows import Rows, common_type
+from headwater.flows.rows import EXACT, Rows, common_type
 from headwater.flows.spool import Spool
 from headwater.flows.targets import Outlet, Targets
 from headwater.model.columns import ARRIVAL, LINE
+from headwater.model.errors import HeadwaterError
 from headwater.model.settings import fingerprint
-from headwater.model.table import TEXT, Columns, ColumnType
+from headwater.model.table import INTEGER, TEXT, Columns, ColumnType
 from headwater.publish.target import Changes
 from headwater.store.rows import RowTable
 from headwater.store.store import Store
@@ -42,8 +43,25 @@ class Delivery:
         )
         self._rows = Spool(folder, held=own, group_rows=self._settings.batch_size)
         self._deleted, self._holdings = Spool(folder, held=own), Spool(folder, traced=False)
+        self._targets = targets
+        self._widenable: dict[str, bool] = {}
+        # Where only some lines are to be written, and the others are there to outdo them.
+        self.only: pl.DataFrame | None = None
         # How many rows lost to a later one with their key.
         self.outdone = 0
+
+    @property
+    def starts_afresh(self) -> bool:
+        """Whether what was written to the table before is gone, or is to be written over."""
+        return self._existing is None or (self.outlet.mode != "append" and self.outlet.is_beginning_again)
+
+    def may_widen(self, column: str) -> bool:
+        """Whether every integer that the column has is also a float."""
+        if column not in self._widenable:
+            self._widenable[column] = (
+                self._targets.largest(self.outlet.identity, self.outlet.table, column) <= EXACT
+            )
+        return self._widenable[column]
 
     @property
     def needs_columns(self) -> bool:
@@ -51,6 +69,8 @@ class Delivery:
 
     def take(self, rows: Rows, *, deleting: bool) -> None:
         (self._deleted if deleting else self._rows).add(rows)
+        if self.only is not None:
+            rows = Rows(rows.frame.join(self.only, on=[ARRIVAL, LINE], how="semi"), rows.types)
         if self.parts and not deleting and len(rows):
             ids, parts = pl.Series(list(self.parts)), pl.Series(_PART, list(self.parts.values()))
             part = parts.gather(ids.to_numpy().searchsorted(rows.frame[ARRIVAL].to_numpy()))
@@ -68,6 +88,12 @@ class Delivery:
             name: common_type([kind, others.get(name.lower())]) or TEXT for name, kind in types.items()
         }
         key, order = (self._spelt(names, columns) for names in (self._settings.key, self._settings.order))
+        for name in (
+            n for n, kind in (self.columns or {}).items() if (kind, columns.get(n)) == (INTEGER, TEXT)
+        ):
+            raise HeadwaterError(
+                f"{name} has both fractions and integers too large for a float. Convert it to a decimal."
+            )
         self._rows.conform(columns)
         deletes = self._deduplicated(columns, key, order) if key else None
         holdings = None
@@ -94,9 +120,13 @@ class Delivery:
             self._deleted.conform({name: columns.get(name, kind) for name, kind in given.items()})
         if len(self._rows) + len(self._deleted) > 1:
             kept = len(self._rows.paths)
-            for number, rows in self._keys.outdone(self._rows.paths + self._deleted.paths, key, order):
+            for number, rows in self._keys.outdone(
+                self._rows.paths + self._deleted.paths, key, {n: columns.get(n) == TEXT for n in order}
+            ):
                 self._rows.drop(number, rows) if number < kept else self._deleted.drop(number - kept, rows)
                 self.outdone += len(rows)
+        if self.only is not None:
+            self.outdone += self._rows.keep(self.only) + self._deleted.keep(self.only)
         return (
             pl.read_parquet(self._deleted.paths, columns=list(key), glob=False)
             if len(self._deleted)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 import polars as pl
 from msgspec import Meta
 
-from headwater.flows.rows import Rows
+from headwater.flows.rows import EXACT, Rows
 from headwater.flows.sql import names_in
 from headwater.flows.stage import SettingError, Stage, permit_path
 from headwater.flows.work import Work
 from headwater.model.columns import OWN
-from headwater.model.table import FLOAT, INTEGER, JSON, WGS84_SRID, Columns, ColumnType
+from headwater.model.table import FLOAT, INTEGER, JSON, TEXT, WGS84_SRID, ColumnType
 from headwater.publish.target import Capacity
 from headwater.stages.convert import Wanted
 from headwater.workspace.checks import NAME
@@ -66,13 +66,14 @@ class Destination(Stage, frozen=True, kw_only=True):
                 rows, deleted = rows.filter(~gone), rows.filter(gone).select([*self.key, *self.order])
         for own, deleting in ((rows, False), (deleted, True)):
             if own is not None:
-                fitted = _within(self._fitted(own, work, delivery.columns), work, delivery.capacity)
+                fitted = _within(self._fitted(own, work, delivery), work, delivery.capacity, self.key)
                 work.counts.written += len(fitted)
                 delivery.take(fitted, deleting=deleting)
         return {}
 
-    def _fitted(self, rows: Rows, work: Work, columns: Columns | None) -> Rows:
+    def _fitted(self, rows: Rows, work: Work, delivery: "Delivery") -> Rows:
         """With the names and types that the table has, and a whole key."""
+        columns = delivery.columns
         held = {name.lower(): name for name in columns or () if name not in OWN}
         rows = rows.rename({name: held[name.lower()] for name in rows.fields if name.lower() in held})
         if columns is not None and self.new_columns != "add":
@@ -81,12 +82,21 @@ class Destination(Stage, frozen=True, kw_only=True):
                 refused = rows.frame[name].is_not_null() & (self.new_columns == "refuse")
                 rows = work.reject(rows, reason, refused).without([name])
         wanted: dict[str, Wanted] = {}
-        for name in (name for name in rows.fields if columns and name in columns):
-            assert columns
-            if (kind := self._type_for(name, rows.type(name), columns[name])) != rows.type(
-                name
-            ) or rows.is_guess(name):
-                wanted[name] = Wanted.to_fit(kind)
+        for name, kind in (columns or {}).items():
+            if name in rows.frame and name not in OWN:
+                given = rows.type(name)
+                _check_crs(name, given, kind)
+                widens = (
+                    (given, kind) == (FLOAT, INTEGER) and self.new_columns == "add" and name not in self.key
+                )
+                kind = FLOAT if widens and delivery.may_widen(name) else kind
+                if (given, kind) == (INTEGER, FLOAT):
+                    large = ~rows.frame[name].cast(pl.Int64, strict=False).is_between(-EXACT, EXACT)
+                    rows = work.reject(
+                        rows, f"{name} has more digits than its column of floats holds.", large
+                    )
+                if kind != given or rows.is_guess(name):
+                    wanted[name] = Wanted.to_fit(kind)
         # A column with no value needs no conversion, and geometry must not be taken for WGS84's.
         blank = {name: wanted.pop(name).type for name in list(wanted) if rows.type(name) is None}
         rows = work.convert(rows, wanted).with_nulls(blank)
@@ -97,24 +107,33 @@ class Destination(Stage, frozen=True, kw_only=True):
                 rows = work.reject(rows, f"The key {name} has no value.", column.is_null())
         return work.settle_guesses(rows, rows.fields)
 
-    def _type_for(self, name: str, given: ColumnType | None, held: ColumnType) -> ColumnType:
-        if (given, held) == (FLOAT, INTEGER) and self.new_columns == "add" and name not in self.key:
-            return FLOAT
-        if held.base == "geometry" and given and given != held and (given.srid or held.srid != WGS84_SRID):
-            problem = f"the column {name} is in EPSG:{held.srid}, and these rows are {given}"
-            raise SettingError("type", problem, "Put a reproject stage before it.")
-        return held
+
+def _check_crs(name: str, given: ColumnType | None, held: ColumnType) -> None:
+    if held.base == "geometry" and given and given != held and (given.srid or held.srid != WGS84_SRID):
+        problem = f"the column {name} is in EPSG:{held.srid}, and these rows are {given}"
+        raise SettingError("type", problem, "Put a reproject stage before it.")
 
 
-def _within(rows: Rows, work: Work, capacity: Capacity) -> Rows:
+def _within(rows: Rows, work: Work, capacity: Capacity, key: tuple[str, ...]) -> Rows:
     """Or else the database would refuse the whole commit for one value."""
+    texts = [name for name in filter(None, map(rows.find, key)) if rows.type(name) == TEXT]
+    for name in texts if capacity.key_bytes else ():
+        most_bytes = (capacity.key_bytes or 0) // len(texts)
+        reason = f"{name} is longer than the {most_bytes:,} bytes that the database takes in a key."
+        rows = work.reject(rows, reason, rows.frame[name].str.len_bytes() > most_bytes)
     for name in rows.fields:
         if rows.frame[name].dtype == pl.String:
             if (most := capacity.lengths.get(name)) is not None:
                 reason = f"{name} is longer than the {most:,} characters that its column holds."
                 rows = work.reject(rows, reason, rows.frame[name].str.len_chars() > most)
-            nul = "\\u0000" if rows.type(name) == JSON else "\0"
-            if not capacity.takes_nul and (found := rows.frame[name].str.contains(nul, literal=True)).any():
+            if not capacity.takes_heights and (kind := rows.type(name)) and kind.base == "geometry":
+                reason = f"{name} has heights, and its column has two dimensions."
+                rows = work.reject(rows, reason, rows.frame[name].str.contains(r"^\w+ [ZM]"))
+            nul = r"(^|[^\\])(\\\\)*\\u0000" if rows.type(name) == JSON else "\0"
+            if (
+                not capacity.takes_nul
+                and (found := rows.frame[name].str.contains(nul, literal=nul == "\0")).any()
+            ):
                 rows = work.reject(
                     rows, f"{name} has a NUL character, which the database cannot hold.", found
                 )

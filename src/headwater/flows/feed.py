@@ -26,7 +26,7 @@ from headwater.stages.convert import Wanted
 from headwater.threads import CORES
 
 # The most cells that wait to be a batch: in one shape of row, and in all.
-BATCH_CELLS, _WAITING_CELLS = 800_000, 1_600_000
+BATCH_CELLS, _WAITING_CELLS = 600_000, 1_200_000
 _SHARE_BYTES = (2 * MIB, 512 * MIB)
 
 

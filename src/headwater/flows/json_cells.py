@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 from msgspec import Raw
 
-from headwater.flows.rows import Rows, field_names, fold
+from headwater.flows.rows import MOSTLY, Rows, field_names, fold
 from headwater.model.table import FLAG, FLOAT, INTEGER, JSON, ColumnType
 from headwater.publish.text import as_json
 from headwater.read import geojson, json, lines
@@ -43,13 +43,15 @@ def field_of(cells: Iterable[Raw | bytes], name: str) -> tuple[pl.Series, Column
         whole = ~numbers.str.contains("[.eE]")
         too_long = (whole & (numbers.str.len_bytes() > _EXACT)).any()
         kind = INTEGER if integers.count() == len(numbers) else None if too_long else FLOAT
+    if kind and max(flags, len(numbers)) < filled:
+        kind = next(mark for mark, own in MOSTLY.items() if own == kind)
     return json.unquoted(written), kind
 
 
 def as_written(column: pl.Series, kind: ColumnType | None) -> pl.Series:
     if kind == JSON:
         return column.fill_null("null")
-    if kind not in (INTEGER, FLOAT, FLAG):
+    if kind not in (INTEGER, FLOAT, FLAG, *MOSTLY):
         return as_json(column)
     bare = column.str.contains(_NUMBER) | column.is_in(["true", "false"])
     return column.zip_with(bare.fill_null(False), as_json(column))
@@ -73,8 +75,17 @@ def objects(items: Sequence[Raw | bytes], wanted: frozenset[str] | None = None) 
     for record in records:
         seen |= record
     lines.check_width(len(seen))
-    keys = [key for key in seen if wanted is None or fold(key) in wanted]
-    return fields_of({key: [r.get(key, json.NULL) for r in records] for key in keys}, len(items)), bad
+    spellings: dict[str, list[str]] = {}
+    for key in (key for key in seen if wanted is None or fold(key) in wanted):
+        spellings.setdefault(key.lower(), []).append(key)
+    columns = {}
+    for first, *others in spellings.values():
+        # Records that spell a name in different letter case mean one field, unless one has both.
+        if others and all(sum(key in r for key in (first, *others)) < 2 for r in records):
+            columns[first] = [next((r[k] for k in (first, *others) if k in r), json.NULL) for r in records]
+        else:
+            columns |= {key: [r.get(key, json.NULL) for r in records] for key in (first, *others)}
+    return fields_of(columns, len(items)), bad
 
 
 def fields_of(columns: Mapping[str, Iterable[Raw | bytes]], height: int) -> Rows:

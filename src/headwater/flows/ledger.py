@@ -1,6 +1,6 @@
 """A flow's rejected rows and issues. Their tables are part of the store's format."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -9,8 +9,9 @@ import polars as pl
 from headwater.datasets.tables import ISSUE, stored_issues
 from headwater.flows.intake import Unit
 from headwater.flows.rows import Rows
+from headwater.flows.seen import places_of
 from headwater.flows.spool import Spool
-from headwater.model.columns import ARRIVAL, ITEM, LINE, RESOURCE
+from headwater.model.columns import ARRIVAL, LINE, RESOURCE
 from headwater.publish.target import Changes
 from headwater.stages.batch import quoted
 from headwater.store.originals import Originals
@@ -18,8 +19,8 @@ from headwater.store.rows import REJECTED, RowTable, issues_of
 from headwater.store.store import Store
 
 # A rejected row also has its reason, its `row` as JSON, its `part`, and the last arrival of its `unit`.
-# `destinations` is JSON that says of each table that the flow then had whether it missed the row.
-IDENTITY = (ARRIVAL, LINE, "item", "stage", "destinations")
+# Its `fate` is JSON.
+IDENTITY = (ARRIVAL, LINE, "item", "stage", "fate")
 
 
 def rejected_table(store: Store, flow: str) -> RowTable:
@@ -33,8 +34,23 @@ def resources_with_rejects(store: Store, flow: str) -> set[str]:
     return {arrival.resource for arrival in Originals(store).arrivals(ids)}
 
 
-def missed_by(destinations: str) -> set[str]:
-    return {subject for subject, missed in msgspec.json.decode(destinations).items() if missed}
+class Fate(msgspec.Struct, frozen=True):
+    """Of a rejected row, at each table that its flow then had."""
+
+    missed: frozenset[str]
+    # Those that may have had it by another lane, or were not owed its unit.
+    spared: frozenset[str]
+    # Those that it was not bound for, but may be once the flow is mended.
+    others: frozenset[str]
+    # Whether it had gone down only one lane, so that no table has it.
+    sole: bool
+
+    def text(self) -> str:
+        return msgspec.json.encode(self, order="sorted").decode()
+
+    @classmethod
+    def of(cls, text: str) -> "Fate":
+        return msgspec.json.decode(text, type=cls)
 
 
 class Ledger:
@@ -47,13 +63,10 @@ class Ledger:
         self._parts = {piece.arrival.id: piece.part for piece in unit.pieces}
         self.units = dict.fromkeys(self._parts, max(self._parts, default=0))
 
-    def reject(self, stage: str, rows: Rows, reasons: pl.Series, destinations: Mapping[str, bool]) -> None:
-        frame = rows.frame.select(
-            ARRIVAL,
-            LINE,
-            item=pl.col(ITEM).fill_null("") if ITEM in rows.frame else pl.lit(""),
+    def reject(self, stage: str, rows: Rows, reasons: pl.Series, fate: Fate) -> None:
+        frame = places_of(rows).with_columns(
             stage=pl.lit(stage),
-            destinations=pl.lit(msgspec.json.encode(destinations, order="sorted").decode()),
+            fate=pl.lit(fate.text()),
             reason=reasons,
             row=rows.as_json(),
             part=pl.col(ARRIVAL).replace_strict(self._parts, return_dtype=pl.String),
@@ -83,11 +96,11 @@ class Ledger:
             or not (table := rejected_table(self._store, self._flow)).stored
         ):
             return None
-        kinds = table.scan().select("destinations").unique().collect().to_series().to_list()
+        kinds = table.scan().select("fate").unique().collect().to_series().to_list()
 
         def only_for(subjects: Collection[str]) -> pl.Expr:
-            fitting = [kind for kind in kinds if set() < missed_by(kind) <= set(subjects)]
-            return pl.col("destinations").is_in(pl.Series(fitting, dtype=pl.String).implode())
+            fitting = [kind for kind in kinds if set() < Fate.of(kind).missed <= set(subjects)]
+            return pl.col("fate").is_in(pl.Series(fitting, dtype=pl.String).implode())
 
         again = only_for(owed) & pl.col(ARRIVAL).is_in(list(self._parts))
         resent = (

@@ -14,6 +14,10 @@ from headwater.model.errors import HeadwaterError
 from headwater.store.originals import Arrival
 
 
+class BadRowError(HeadwaterError):
+    """From a stage whose `on-error` is stop."""
+
+
 class Passage:
     """It changes nothing itself, so threads may share one. Subclasses say what becomes of the results."""
 
@@ -24,8 +28,8 @@ class Passage:
         """The rows of a lane that are to enter a stage."""
         return rows
 
-    def rejected(self, node: Node, rows: Rows, reasons: pl.Series) -> int:
-        """Sets rows aside, and says how many. The others count as trashed."""
+    def rejected(self, node: Node, rows: Rows, reasons: pl.Series, sole: bool) -> int:
+        """Sets rows aside, and says how many; the rest are trashed. `sole` ones have no copy elsewhere."""
         return len(rows)
 
     def passed(self, node: Node, entering: Rows, leaving: Mapping[str, Rows], work: Work) -> None:
@@ -34,7 +38,9 @@ class Passage:
     def run(self, origin: str, rows: Rows, work: Work, *, probing: bool = False) -> None:
         """`work` is that of reading the rows. A probe has none, and shows the destinations their columns."""
         lanes: dict[Lane, Rows] = {}
-        self._leave(self.graph.nodes[origin], rows, {"": rows}, work, lanes)
+        # The stages at or below one that has sent some row down two lanes.
+        copied: set[str] = set()
+        self._leave(self.graph.nodes[origin], rows, {"": rows}, work, lanes, copied)
         for node in self.graph.nodes.values():
             given = {
                 lane: lanes[lane] for lane in node.inputs if lane in lanes and (probing or len(lanes[lane]))
@@ -51,7 +57,9 @@ class Passage:
                 continue
             with node.blamed():
                 leaving = node.stage.apply(entering, work) if len(entering) else {}
-            self._leave(node, entering, {"": leaving} if isinstance(leaving, Rows) else leaving, work, lanes)
+            self._leave(
+                node, entering, {"": leaving} if isinstance(leaving, Rows) else leaving, work, lanes, copied
+            )
 
     def _probe(self, node: Node, entering: Rows, work: Work, lanes: dict[Lane, Rows]) -> None:
         if node.type == "select":
@@ -68,22 +76,35 @@ class Passage:
             lanes[Lane(node.name)] = leaving
 
     def _leave(
-        self, node: Node, entering: Rows, leaving: Mapping[str, Rows], work: Work, lanes: dict[Lane, Rows]
+        self,
+        node: Node,
+        entering: Rows,
+        leaving: Mapping[str, Rows],
+        work: Work,
+        lanes: dict[Lane, Rows],
+        copied: set[str],
     ) -> None:
         counts = work.counts
         for rows, reasons in work.rejected:
             if node.on_error == "stop":
                 arrival, line = self.arrivals[rows.frame[ARRIVAL][0]], rows.frame[LINE][0]
-                raise HeadwaterError(
+                raise BadRowError(
                     f"{arrival.name}, line {line}, stopped the stage '{node.name}': {reasons[0]}"
                 )
-            set_aside = self.rejected(node, rows, reasons) if node.on_error == "reject" else 0
+            set_aside = (
+                self.rejected(node, rows, reasons, node.name not in copied)
+                if node.on_error == "reject"
+                else 0
+            )
             counts.rejected += set_aside
             counts.trashed += len(rows) - set_aside
         for name, rows in leaving.items():
             lanes[lane := Lane(node.name, name)] = rows
             counts.added += len(rows) * (len(self.graph.takers[lane]) - 1)
             counts.rows_out += len(rows) * len(self.graph.takers[lane])
+        forked = any(len(self.graph.takers[Lane(node.name, name)]) > 1 for name in leaving)
+        if forked or (counts.added and len(node.outputs) > 1):
+            copied |= self.graph.below[node.name]
         if (
             counts.rows_in + counts.added
             != counts.rows_out + counts.written + counts.trashed + counts.rejected

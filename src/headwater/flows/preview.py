@@ -125,7 +125,7 @@ class Trace(Passage):
             alone = replace(graph, nodes={node.name: node._replace(inputs=())})
             prepared |= prepare(alone, surroundings, remembering=False)
             if isinstance(seen := prepared[node.name], Seen):
-                seen.begin(scratch, None)
+                seen.begin(scratch)
             if isinstance(node.stage, Destination):
                 prepared[node.name] = _nowhere(node.name, node.stage, surroundings.targets)
         self.prepared = prepared

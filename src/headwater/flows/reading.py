@@ -15,6 +15,7 @@ from headwater.flows.stage import Needs
 from headwater.model import limits
 from headwater.model.columns import LINE
 from headwater.model.errors import UnreadableError
+from headwater.model.issues import describe
 from headwater.model.rules import Format
 from headwater.model.table import ColumnType
 from headwater.read import delimited, detect, json, lines
@@ -33,6 +34,8 @@ class Layout(NamedTuple):
     needs: Needs = None
     # Folded names of the fields that the flow mentions, by which a header is told from a title.
     mentioned: frozenset[str] = frozenset()
+    # Whether a last line that looks like one is a total.
+    totals: bool = True
 
 
 class Read(NamedTuple):
@@ -47,6 +50,12 @@ def read(path: Path, reading: Reading, layout: Layout) -> Iterator[Read]:
     """Rows with their lines. Blank lines are not rows, and in one JSON document each record is a line."""
     with detect.unpacked(path, reading) as (form, plain):
         for found in _read(form, plain, reading, layout):
+            for note in (
+                note for note in reading.notes if note.issue_type == "unclosed quote" and not found.fault
+            ):
+                is_open = found.rows.frame[LINE] == note.line
+                yield Read(found.rows.filter(is_open), describe(note.issue_type).meaning)
+                found = found._replace(rows=found.rows.filter(~is_open))
             if reading.undecodable and not found.fault:
                 damaged = (
                     found.rows.frame.select(
@@ -166,10 +175,11 @@ def _tabulated(batches: Iterator[pl.Series], reading: Reading, layout: Layout) -
             if held is not None:
                 yield from _named(held, names, reading, layout)
             held = frame
-    if held is not None and layout.header and not reading.named:
+    if held is not None and layout.header and layout.totals and not reading.named:
         *last, line = held.row(-1)
         if is_footer([cell or "" for cell in last]):
-            reading.notes.append(Note("footer line", ",".join(filter(None, last)), line))
+            total = Rows(pl.DataFrame({"text": [",".join(filter(None, last))], LINE: [line]}))
+            yield Read(total, "This last line seems to be a total. If it is data, set `totals: false`.")
             held = held.head(-1)
     if names is not None:
         schema = {str(at): pl.String for at in range(len(names))} | {LINE: pl.Int64}

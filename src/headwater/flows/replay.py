@@ -4,13 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import polars as pl
 
-from headwater.flows.commit import LATEST, Commit, Running
+from headwater.flows.commit import LAST_UNIT, LATEST, Commit, Running
 from headwater.flows.graph import Lane, Node
 from headwater.flows.intake import Intake, Piece, Unit
-from headwater.flows.ledger import rejected_table
+from headwater.flows.ledger import Fate, rejected_table
 from headwater.flows.rows import Rows
 from headwater.flows.runner import Runner
 from headwater.flows.targets import StoppedError
@@ -19,9 +18,6 @@ from headwater.model.columns import ARRIVAL, ITEM, LINE
 from headwater.model.settings import fingerprint
 from headwater.store.originals import Originals
 from headwater.store.runs import Run
-
-# In an origin's state, while a replay is under way: the last arrival that it covers, and a name for it.
-_UNDER_WAY = "replay"
 
 
 class Replayed(NamedTuple):
@@ -41,15 +37,19 @@ class _Mending(Commit):
     ) -> None:
         super().__init__(running, intake, unit, folder)
         self._rows, self._stage = rows, rows["stage"][0]
+        self._sole = Fate.of(rows["fate"][0]).sole
         self.ledger.units = dict(rows[[ARRIVAL, "unit"]].iter_rows())
+        self._keyed = {name for name in unit.owed if running.outlets[name].settings.key}
+        for name in self._keyed:
+            self.prepared[name].only = self.mended()
 
-    def read_again(self) -> pl.DataFrame:
+    def mended(self) -> pl.DataFrame:
         return self._rows[[ARRIVAL, LINE]].unique()
 
     def stale_rejects(self) -> pl.Expr:
         own = self._rows.row(0, named=True)
-        same = [pl.col(name) == own[name] for name in ("stage", "destinations")]
-        return pl.all_horizontal(*same, pl.col(ARRIVAL).is_in(list(self.arrivals)))
+        same = [pl.col(name) == own[name] for name in ("stage", "fate")]
+        return pl.all_horizontal(*same, pl.col(ARRIVAL).is_in(list(self.ledger.units)))
 
     def stale_issues(self) -> None:
         return None
@@ -57,19 +57,19 @@ class _Mending(Commit):
     def admit(self, node: Node, lane: Lane, rows: Rows, work: Work) -> Rows:
         below = self.graph.below.get(self._stage, ())
         # A row that also went round the stage that rejected it arrived by that way the first time.
-        if node.name in below and node.name != self._stage and lane.stage not in below:
+        if not self._sole and node.name in below and node.name != self._stage and lane.stage not in below:
             return work.keep(rows, pl.repeat(False, len(rows), eager=True))
-        if node.name in self.unit.owed:
+        if node.name in self.unit.owed - self._keyed:
             wanted = pl.repeat(False, len(rows), eager=True).scatter(self._among(rows)["index"], True)
             return work.keep(rows, wanted)
         return super().admit(node, lane, rows, work)
 
-    def rejected(self, node: Node, rows: Rows, reasons: pl.Series) -> int:
+    def rejected(self, node: Node, rows: Rows, reasons: pl.Series, sole: bool) -> int:
         found = self._among(rows)
         again = Rows(rows.frame[found["index"]].with_columns(found[ITEM]), rows.types)
         return (
             found["index"].n_unique()
-            if len(again) and super().rejected(node, again, reasons[found["index"]])
+            if len(again) and super().rejected(node, again, reasons[found["index"]], sole and self._sole)
             else 0
         )
 
@@ -91,10 +91,11 @@ def replay(runner: Runner, *, anyway: bool) -> Replayed:
         rejected = table.scan().drop("row", "reason").collect() if table.stored else pl.DataFrame()
         for rows in _groups(rejected, running):
             intake = intakes.get(rows["origin"][0])
-            if intake is None or not (owed := _owed(rows["destinations"][0], intake, running)):
+            if intake is None or not (owed := _owed(rows["fate"][0], intake, running)):
                 foreign += rows.height
                 continue
-            keyed = any(running.outlets[name].mode != "append" for name in owed)
+            missed = Fate.of(rows["fate"][0]).missed or {running.outlets[name].subject for name in owed}
+            keyed = any(own.mode != "append" for own in running.outlets.values() if own.subject in missed)
             if keyed and not anyway:
                 late = rows["unit"] < int(intake.state.get(LATEST, 0))
                 overtaken, rows = overtaken + int(late.sum()), rows.filter(~late)
@@ -109,22 +110,21 @@ def _groups(rejected: pl.DataFrame, running: Running) -> list[pl.DataFrame]:
         return []
     origins = {a.id: a.origin for a in Originals(running.store).arrivals(rejected[ARRIVAL].unique())}
     rejected = rejected.with_columns(origin=pl.col(ARRIVAL).replace_strict(origins)).sort(ARRIVAL, LINE)
-    return rejected.partition_by("origin", "stage", "destinations")
+    return rejected.partition_by("origin", "stage", "fate")
 
 
-def _owed(destinations: str, intake: Intake, running: Running) -> frozenset[str]:
+def _owed(text: str, intake: Intake, running: Running) -> frozenset[str]:
     """A destination that is newer than the row gets it here only if a run would not bring it."""
-    missed, newcomers = (
-        msgspec.json.decode(destinations),
-        not running.graph.origins[intake.origin].backfills(),
-    )
-    newcomers = newcomers and any(outlet.subject in missed for outlet in running.outlets.values())
-    return frozenset(name for name, outlet in intake.outlets.items() if missed.get(outlet.subject, newcomers))
+    fate, subjects = Fate.of(text), {outlet.subject for outlet in running.outlets.values()}
+    owed = fate.missed | fate.others
+    if not running.graph.origins[intake.origin].backfills() and subjects & (owed | fate.spared):
+        owed |= subjects - fate.spared
+    return frozenset(name for name, outlet in intake.outlets.items() if outlet.subject in owed)
 
 
 def _mend(runner: Runner, running: Running, intake: Intake, rows: pl.DataFrame, owed: frozenset[str]) -> None:
     """Its mark stays the same until the workspace has committed, so a database never gets the rows twice."""
-    slot = intake.slot(f"@replay {fingerprint(rows['stage'][0], rows['destinations'][0])}")
+    slot = intake.slot(f"@replay {fingerprint(rows['stage'][0], rows['fate'][0])}")
     turn, _, upto = intake.state.get(slot, "0").partition(" ")
     if upto:
         first, rest = rows.filter(pl.col(ARRIVAL) <= int(upto)), rows.filter(pl.col(ARRIVAL) > int(upto))
@@ -138,6 +138,12 @@ def _mend(runner: Runner, running: Running, intake: Intake, rows: pl.DataFrame, 
             intake.originals.arrivals(lines[ARRIVAL]), lines.iter_rows(), strict=True
         )
     ]
+    # A later row of the same unit may have taken a rejected one's key, so that unit is read whole.
+    last = [int(id_) for id_ in intake.state.get(LAST_UNIT, "").split()]
+    if any(running.outlets[name].settings.key for name in owed) and set(last) & set(lines[ARRIVAL]):
+        parts = {piece.arrival.id: piece.part for piece in pieces}
+        pieces = [piece for piece in pieces if piece.arrival.id not in last]
+        pieces += [Piece(own, part=parts.get(own.id, "")) for own in intake.originals.arrivals(last)]
     unit = Unit(pieces, owed, {slot: turn}, state={slot: str(int(turn) + 1)})
     if pieces:
         with runner.scratch() as folder:

@@ -1,21 +1,25 @@
 """A batch of rows on its way through a flow."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import translate
-from functools import cache
+from functools import cache, partial
 
 import polars as pl
 
 from headwater.model.columns import ARRIVAL, ITEM, LINE, OWN
 from headwater.model.profile import Profile
-from headwater.model.table import FLOAT, INTEGER, JSON, TEXT, ColumnType
+from headwater.model.table import FLAG, FLOAT, INTEGER, JSON, TEXT, ColumnType
 from headwater.publish.text import json_objects
 from headwater.read.lines import as_text
 from headwater.values.types import dtype_of, type_of
 
+# The largest integer up to which every one is also a float.
+EXACT = 2**53
+# Marks for text columns in which most of a JSON file's values, but not all, were of another type.
+MOSTLY = {TEXT._replace(scale=number): kind for number, kind in enumerate((INTEGER, FLOAT, FLAG), 1)}
 # The form in which names are compared, so that `Bike Stands` is `bike_stands`.
 fold = cache(Profile().fold)
 
@@ -25,7 +29,7 @@ class Rows:
     """Each row has its arrival and its line. A field of Polars' Null type has had no value to show a type."""
 
     frame: pl.DataFrame
-    # Of text columns that hold JSON or geometry, or that a JSON file gave mostly as numbers or flags.
+    # Of text columns that hold JSON or geometry, or that a JSON file gave as numbers or flags.
     # Those last are guesses: the text is converted only where a type is needed.
     types: Mapping[str, ColumnType] = field(default_factory=dict)
 
@@ -46,7 +50,12 @@ class Rows:
 
     def type(self, name: str) -> ColumnType | None:
         dtype = self.frame[name].dtype
-        return None if dtype == pl.Null else self.types.get(name) or type_of(dtype)
+        kind = None if dtype == pl.Null else self.types.get(name) or type_of(dtype)
+        return TEXT if kind in MOSTLY else kind
+
+    def mostly(self, name: str) -> ColumnType | None:
+        """For text that a JSON file gave mostly as numbers or flags."""
+        return MOSTLY.get(self.types.get(name, TEXT))
 
     def is_like(self, other: "Rows") -> bool:
         return (self.frame.columns, self.types) == (other.frame.columns, other.types)
@@ -140,10 +149,25 @@ def field_names(written: Iterable[str]) -> list[str]:
     return names
 
 
-def common_type(kinds: Iterable[ColumnType | None]) -> ColumnType | None:
-    """The narrowest that holds them all."""
+def has_large(column: pl.Series) -> bool:
+    """Whether it is of integers, of which some are not floats."""
+    if column.dtype == pl.String:
+        column = column.cast(pl.Int64, strict=False)
+    return column.dtype == pl.Int64 and not column.is_between(-EXACT, EXACT).all()
+
+
+def common_type(
+    kinds: Iterable[ColumnType | None], is_large: Callable[[], bool] = lambda: False
+) -> ColumnType | None:
+    """The narrowest that holds them all. `is_large` says whether the integers among them `has_large`."""
     found = {kind for kind in kinds if kind}
-    return FLOAT if found == {INTEGER, FLOAT} else TEXT if len(found) > 1 else next(iter(found), None)
+    return (
+        FLOAT
+        if found == {INTEGER, FLOAT} and not is_large()
+        else TEXT
+        if len(found) > 1
+        else next(iter(found), None)
+    )
 
 
 def widened(column: pl.Series, kind: ColumnType) -> pl.Series:
@@ -161,7 +185,8 @@ def merged(batches: Sequence[Rows]) -> Rows:
     frames, types = [batch.frame for batch in batches], {}
     for name in dict.fromkeys(name for batch in batches for name in batch.fields):
         holders = [(n, batch) for n, batch in enumerate(batches) if name in batch.frame and batch.type(name)]
-        kind = common_type(batch.type(name) for _, batch in holders) or TEXT
+        large = partial(any, (has_large(batch.frame[name]) for _, batch in holders))
+        kind = common_type((batch.type(name) for _, batch in holders), large) or TEXT
         as_held = TEXT if any(batch.frame[name].dtype == pl.String for _, batch in holders) else kind
         types[name] = kind
         for number, batch in holders:

@@ -16,6 +16,7 @@ from headwater.flows.graph import Graph
 from headwater.flows.intake import Intake, Unit
 from headwater.flows.monitor import Monitor, Watch
 from headwater.flows.origins.asking import PENDING
+from headwater.flows.passage import BadRowError
 from headwater.flows.seen import Seen
 from headwater.flows.stage import SettingError, Surroundings
 from headwater.flows.targets import Outlet, StoppedError, Targets
@@ -60,6 +61,8 @@ class Runner:
         )
         with suppress(StoppedError), self.session(again=again) as (running, intakes):
             intakes[names[0]].given = files
+            for intake in (own for own in intakes.values() if again and own.state.get(PENDING)):
+                intake.save({PENDING: ""})
             due = dict.fromkeys(names, time.monotonic())
             heard_from: set[str] = set()
             while due:
@@ -140,7 +143,11 @@ class Runner:
                 self._graph.name, name, settings, self._targets, self._store, self._graph.fingerprint
             )
             if twin := next(
-                (other for other, own in outlets.items() if own.subject.lower() == outlet.subject.lower()),
+                (
+                    other
+                    for other, own in outlets.items()
+                    if (own.identity, own.table.lower()) == (outlet.identity, outlet.table.lower())
+                ),
                 None,
             ):
                 with self._graph.nodes[name].blamed():
@@ -180,6 +187,10 @@ class Runner:
                         intake.save({PENDING: ""} if PENDING in unit.state else {})
                         raise
                     failed = [error]
+                except BadRowError:
+                    # Or else every run would stop at it, whatever the origin said by then.
+                    intake.save({PENDING: ""} if PENDING in unit.state else {})
+                    raise
                 if not failed:
                     commit.write(failures)
                     break

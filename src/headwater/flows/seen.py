@@ -1,56 +1,103 @@
-"""The keys that a `deduplicate` stage has let through."""
+"""The keys that a `deduplicate` stage has let through to each table. This is part of the store's format."""
 
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from headwater.flows.rows import Rows
 from headwater.flows.spool import Spool
-from headwater.model.columns import ARRIVAL, LINE
+from headwater.model.columns import ARRIVAL, ITEM, LINE
 from headwater.publish.target import Changes
 from headwater.store.rows import RowTable
 from headwater.store.store import Store
 
+_PLACE = (ARRIVAL, LINE, "item")
+
+
+def places_of(rows: Rows) -> pl.DataFrame:
+    return rows.frame.select(
+        ARRIVAL, LINE, item=pl.col(ITEM).fill_null("") if ITEM in rows.frame else pl.lit("")
+    )
+
 
 class Seen:
-    """Keys are stored as text in the table `name`, if there is one, and held as sorted 128-bit hashes."""
+    """Keys are stored as text in the table `name`, if there is one, and held as sorted 128-bit hashes.
+
+    A key is remembered for each table below the stage, unless its row was rejected on the way there.
+    """
 
     def __init__(self, store: Store, name: str | None) -> None:
         self._store, self._name = store, name
-        self._committed: list[pl.Series] | None = None
         self._runs: list[pl.Series] = []
-        self._spool: Spool | None = None
+        # The hashes that are stored for these tables, which the next unit can use if it is for the same.
+        self._stored: tuple[frozenset[str], list[pl.Series]] | None = None
+        self._subjects: frozenset[str] = frozenset()
+        self._afresh: list[str] = []
+        self._passed: Spool | None = None
+        self._folder, self._is_whole = Path(), True
 
-    def begin(self, folder: Path, again: pl.DataFrame | None) -> None:
-        """`again` has the arrivals, and perhaps lines, that are being read once more and so must pass."""
-        if self._name and (self._committed is None or again is not None):
-            self._committed = []
+    def begin(
+        self,
+        folder: Path,
+        subjects: Collection[str] = (),
+        afresh: Collection[str] = (),
+        mended: pl.DataFrame | None = None,
+    ) -> None:
+        """For a unit bound for these tables, of which some start `afresh`. The `mended` lines must pass."""
+        self._subjects, self._afresh = frozenset(subjects), list(afresh)
+        if not self._name:
+            self._runs = []
+            return
+        if afresh or mended is not None or not self._stored or self._stored[0] != self._subjects:
+            self._stored = self._subjects, []
             if (table := RowTable(self._store, self._name)).stored:
-                keys = table.scan()
-                keys = keys if again is None else keys.join(again.lazy(), on=again.columns, how="anti")
-                self._committed = [keys.select(_hashed(pl.col("key"))).collect().to_series().sort()]
-        self._runs, self._spool = list(self._committed or ()), Spool(folder) if self._name else None
+                keys = table.scan().filter(
+                    pl.col("subject").is_in(pl.lit([*self._subjects - {*afresh}], pl.List(pl.String)))
+                )
+                keys = keys if mended is None else keys.join(mended.lazy(), on=[ARRIVAL, LINE], how="anti")
+                self._stored[1].append(keys.select(_hashed(pl.col("key"))).collect().to_series().sort())
+        self._runs, self._passed = list(self._stored[1]), Spool(folder)
+        self._folder, self._is_whole = folder, mended is None
 
     def firsts(self, keys: pl.Series, rows: Rows) -> pl.Series:
         hashes = keys.to_frame("key").select(_hashed(pl.col("key"))).to_series()
         first = hashes.is_first_distinct()
         for run in filter(len, self._runs):
             first &= run.gather(run.search_sorted(hashes).clip(upper_bound=len(run) - 1)) != hashes
-        self._runs.append(hashes.filter(first).sort())
-        # Runs of like size are merged, so there are never many.
-        while len(self._runs) > 1 and 2 * len(self._runs[-1]) >= len(self._runs[-2]):
-            self._runs.append(pl.concat([self._runs.pop(), self._runs.pop()]).sort())
-        if self._spool is not None:
-            self._spool.add(Rows(rows.frame[[ARRIVAL, LINE]].with_columns(key=keys).filter(first)))
+        _add(self._runs, hashes.filter(first))
+        if self._passed is not None:
+            self._passed.add(Rows(places_of(rows).with_columns(key=keys).filter(first)))
         return first
 
-    def changes(self) -> list[Changes]:
-        if not (self._name and self._spool):
+    def changes(self, rejected: Sequence[tuple[pl.DataFrame, Collection[str]]]) -> list[Changes]:
+        """`rejected` has the places of rows, with the tables that missed them."""
+        if not (self._name and self._stored and self._passed is not None):
             return []
-        return [Changes(self._name, self._spool.settled(), self._spool.paths, len(self._spool))]
+        kept, self._runs = Spool(self._folder), list(self._stored[1])
+        for passed in (pl.read_parquet(path, glob=False) for path in self._passed.paths):
+            for subject in self._subjects:
+                missed = [places for places, subjects in rejected if subject in subjects]
+                own = passed.join(pl.concat(missed), on=_PLACE, how="anti") if missed else passed
+                kept.add(Rows(own.drop("item").with_columns(subject=pl.lit(subject))))
+                _add(self._runs, own.select(_hashed(pl.col("key"))).to_series())
+        columns, table = kept.settled() if len(kept) else {}, RowTable(self._store, self._name)
+        key, gone = ("subject", "key"), None
+        if self._afresh and table.stored:
+            gone = table.scan().filter(pl.col("subject").is_in(self._afresh)).select(key).collect()
+        if gone is None or gone.is_empty():
+            return [Changes(self._name, columns, kept.paths, len(kept))] if len(kept) else []
+        return [Changes(self._name, columns, kept.paths, len(kept), key, gone)]
 
-    def committed(self, *, again: bool) -> None:
-        self._committed = self._runs if self._name and not again else None
+    def committed(self) -> None:
+        self._stored = (self._subjects, self._runs) if self._name and self._is_whole else None
+
+
+def _add(runs: list[pl.Series], hashes: pl.Series) -> None:
+    """Runs of like size are merged, so there are never many."""
+    runs.append(hashes.sort())
+    while len(runs) > 1 and 2 * len(runs[-1]) >= len(runs[-2]):
+        runs.append(pl.concat([runs.pop(), runs.pop()]).sort())
 
 
 def _hashed(key: pl.Expr) -> pl.Expr:

@@ -1,12 +1,13 @@
 """Rows set down in Parquet files until their unit is committed."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from headwater.flows.rows import Rows, common_type, widened
+from headwater.flows.rows import Rows, common_type, has_large, widened
 from headwater.model.columns import ARRIVAL, LINE
 from headwater.model.table import INTEGER, TEXT, Columns, ColumnType
 from headwater.publish.keys import without_rows
@@ -57,7 +58,15 @@ class Spool:
         for shape in [file.types for file in self._files] or self._shapes:
             for name, kind in shape.items():
                 kinds.setdefault(name.lower(), (name, set()))[1].add(kind)
-        return {name: common_type(found) for name, found in kinds.values()}
+        return {name: common_type(found, partial(self._has_large, name)) for name, found in kinds.values()}
+
+    def _has_large(self, name: str) -> bool:
+        return any(
+            has_large(pl.read_parquet(file.path, columns=[own], glob=False).to_series())
+            for file in self._files
+            for own in file.types
+            if own.lower() == name.lower()
+        )
 
     def conform(self, columns: Columns) -> None:
         """Rewrites any file that has other columns than these."""
@@ -77,6 +86,14 @@ class Spool:
         file = self._files[number]
         write_file(without_rows(pl.read_parquet(file.path, glob=False), rows), file.path, self._group_rows)
         self._files[number] = file._replace(rows=file.rows - len(rows))
+
+    def keep(self, lines: pl.DataFrame) -> int:
+        """Takes out the rows of other arrivals and lines, and says how many."""
+        before = len(self)
+        for number, path in enumerate(self.paths):
+            places = pl.read_parquet(path, columns=[ARRIVAL, LINE], glob=False).with_row_index()
+            self.drop(number, places.join(lines, on=[ARRIVAL, LINE], how="anti")["index"])
+        return before - len(self)
 
     def settled(self) -> dict[str, ColumnType]:
         """Conforms the files to one set of columns, and returns those."""

@@ -3,8 +3,10 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from threading import Event
+from threading import Event, Lock
 from typing import TYPE_CHECKING, TypeVar
+
+import polars as pl
 
 from headwater.flows.destinations import Destination, File, Table
 from headwater.flows.ontology import Ontology
@@ -14,6 +16,7 @@ from headwater.publish.keys import Keys
 from headwater.publish.tables import WorkspaceTables
 from headwater.publish.target import Capacity, Marks, Target, UnavailableError
 from headwater.store.inbox import ontology_names
+from headwater.store.rows import RowTable
 from headwater.store.runs import Runs
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
@@ -47,6 +50,7 @@ class Targets:
         self._open: dict[str, Target] = {"": self.workspace}
         self._databases: dict[str, tuple[str, Database]] = {}
         self._reached: set[str] = set()
+        self._asking = Lock()
 
     def close(self) -> None:
         self.keys.close()
@@ -117,6 +121,24 @@ class Targets:
             self._waiting("")
         return result
 
+    def largest(self, identity: str, table: str, column: str) -> int:
+        """The size of an integer column's largest value. It is taken to be 0 in a file."""
+        with self._asking:
+            if database := dict(self._databases.values()).get(identity):
+                ends = database.ends(table, column)
+            elif not identity:
+                values = pl.col(column)
+                ends = (
+                    RowTable(self._store, table)
+                    .scan()
+                    .select(values.min(), values.max().alias(""))
+                    .collect()
+                    .row(0)
+                )
+            else:
+                ends = ()
+        return max((abs(int(end or 0)) for end in ends), default=0)
+
     def capacity(self, identity: str, table: str) -> Capacity:
         databases = dict(self._databases.values())
         return databases[identity].capacity(table) if identity in databases else Capacity()
@@ -130,10 +152,14 @@ class Targets:
             batches = self._databases[connection][1].query(sql, values, sample=sample)
         else:
             from headwater.publish.query import run
+            from headwater.publish.scope import EVERYTHING
 
+            scope = EVERYTHING if self._folder.policy.restricted else None
             used = {match[2] for match in _PLACEHOLDER.finditer(sql)} & values.keys()
             sql = _PLACEHOLDER.sub(lambda match: f"${match[2]}" if match[2] in used else match[0], sql)
-            batches = ((frame, {}) for frame in run(self._store, sql, None, {n: values[n] for n in used}))
+            batches = (
+                (frame, {}) for frame in run(self._store, sql, None, {n: values[n] for n in used}, scope)
+            )
         for frame, types in batches:
             names = dict(zip(frame.columns, field_names(frame.columns), strict=True))
             yield from_typed(frame.rename(names), {names[name]: kind for name, kind in types.items()})
@@ -153,13 +179,17 @@ class Outlet:
         self.identity, self.table = targets.locate(name, settings)
         self.target = targets[self.identity]
         # Its name in the catalogue.
-        self.subject = f"{self.identity} {self.table}".lstrip()
+        # A database's address and a workspace's folder may change, so neither is in it.
+        place = getattr(settings, "connection", None) or getattr(settings, "path", None) or self.identity
+        self.subject = f"{place} {self.table}".lstrip()
         # A table that is replaced is written again when the flow changes.
         self._stamp = f" {stamp}" if self.mode == "replace" else ""
         self._runs = Runs(store.catalogue)
         self._own: dict[str, str] = {}
         self._copy: dict[str, str] = {}
         self._forced: set[str] = set()
+        # Until its first commit in a run that reads everything again.
+        self.is_beginning_again = False
 
     def load(self, *, again: bool = False) -> None:
         """With `again`, everything is owed once more."""
@@ -168,12 +198,18 @@ class Outlet:
         )
         self._copy = self._runs.marks(self.flow, self.subject) if self.identity else self._own
         self._forced = set(self._own) if again else self._forced
+        self.is_beginning_again |= again
 
     def stamped(self, marks: Marks) -> dict[str, str]:
         return {slot: value + self._stamp for slot, value in marks.items()}
 
     def mark(self, slot: str) -> str:
         return "" if slot in self._forced else self._own.get(slot, "")
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it has had nothing, or has been dropped since."""
+        return not self._own
 
     def has_seen(self, slot: str) -> bool:
         return slot in self._own
@@ -188,3 +224,4 @@ class Outlet:
         self._own |= self.stamped(marks)
         self._copy |= self.stamped(marks)
         self._forced -= marks.keys()
+        self.is_beginning_again = False

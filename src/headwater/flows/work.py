@@ -44,6 +44,8 @@ class Work:
 
     def reject(self, rows: Rows, reasons: pl.Series | str, where: pl.Series | None = None) -> Rows:
         """Takes out those that have a reason and are in `where`, and returns the rest."""
+        if where is not None and not where.any():
+            return rows
         if isinstance(reasons, str):
             reasons = pl.repeat(reasons, len(rows), eager=True)
         bad = reasons.is_not_null() if where is None else reasons.is_not_null() & where.fill_null(False)
@@ -91,7 +93,8 @@ class Work:
         """Every row, and the reasons why any should be rejected."""
         if not wanted:
             return rows, None
-        frame, problems = convert(rows.frame, wanted, profile)
+        numeric = [name for name in wanted if rows.is_guess(name) or rows.mostly(name)]
+        frame, problems = convert(rows.frame, wanted, profile, numeric)
         typed = rows.with_fields(frame[list(wanted)], {name: own.type for name, own in wanted.items()})
         if problems.is_empty():
             return typed, None
@@ -120,13 +123,13 @@ class Work:
         found = {name.lower(): name for name in named if rows.find(name) or name in PROVENANCE}
         inputs = self.need(rows, found.values()).select(found.values())
         guessed = {name: Wanted.to_fit(inputs.types[name]) for name in inputs.fields if inputs.is_guess(name)}
-        typed, reasons = Work(self._arrivals).converted(inputs, guessed)
-        result = self._evaluated(typed, expressions, conditions)
-        # The guess may be what is wrong, as when codes that look like numbers are compared with text.
-        if guessed and (isinstance(result, duckdb.Error) or result.has_only_failed):
-            plain = self._evaluated(inputs.with_fields(inputs.frame[list(guessed)]), expressions, conditions)
-            if not isinstance(plain, duckdb.Error):
-                result, reasons = plain, None
+        mixed = {name: Wanted.to_fit(kind) for name in inputs.fields if (kind := inputs.mostly(name))}
+        result, reasons = self._typed_as(guessed, inputs, expressions, conditions)
+        # Text may have to be numbers; and codes that look like numbers may be compared with text.
+        for wanted in [guessed | mixed] * bool(mixed) + [{}] * bool(guessed):
+            if isinstance(result, duckdb.Error) or result.has_only_failed:
+                other = self._typed_as(wanted, inputs, expressions, conditions)
+                result, reasons = (result, reasons) if isinstance(other[0], duckdb.Error) else other
         if isinstance(result, duckdb.Error):
             problem = f"the SQL does not fit these rows ({str(result).splitlines()[0]})"
             remedy = "Mend it; text needs a convert stage before it is used as a number or a date."
@@ -138,6 +141,12 @@ class Work:
         if reasons is None:
             return rows, values
         return self.reject(rows, reasons), values.filter(reasons.is_null())
+
+    def _typed_as(
+        self, wanted: Mapping[str, Wanted], inputs: Rows, expressions: Mapping[str, str], conditions: bool
+    ) -> tuple[sql.Evaluated | duckdb.Error, pl.Series | None]:
+        typed, reasons = Work(self._arrivals).converted(inputs, wanted)
+        return self._evaluated(typed, expressions, conditions), reasons
 
     def _evaluated(
         self, inputs: Rows, expressions: Mapping[str, str], conditions: bool

@@ -39,7 +39,7 @@ def answer(sql: str, readable: Mapping[str, Layout], run: Callable[[str, Scope],
     ]
     # On lines of its own, so that a comment at its end closes nothing.
     whole = f"WITH {', '.join(tables)} SELECT * FROM (\n{_unterminated(sql)}\n)" if tables else sql
-    return _documents(run(whole, Scope(frozenset(readable))), list(named.values()))
+    return _documents(run(whole, Scope(frozenset(readable), documents=True)), list(named.values()))
 
 
 def _unterminated(sql: str) -> str:

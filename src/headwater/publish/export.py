@@ -20,7 +20,7 @@ from headwater.publish.formats import FORMATS, Layout, format_of
 from headwater.publish.rows import frames
 from headwater.publish.sql import DatasetSql, connection, quoted
 from headwater.publish.target import Changes
-from headwater.publish.views import Views
+from headwater.publish.views import Views, seal
 from headwater.store.catalogue import Publication
 from headwater.store.rows import RowTable
 from headwater.store.store import Store
@@ -124,7 +124,10 @@ def _table(
     assert stored
     columns = {column: kind for column, kind in stored.types.items() if column not in (*OWN, *PROVENANCE)}
     select = f"SELECT {', '.join(map(quoted, columns)) or '*'} FROM {quoted(name)}"
-    Views(store, db).define(quoted(name))
+    views = Views(store, db)
+    # A view is a user's SQL.
+    seal(db)
+    views.define(quoted(name))
     # Only a workbook needs to know beforehand.
     [(rows,)] = db.sql(f"SELECT count(*) FROM {quoted(name)}").fetchall() if module == "xlsx" else [(0,)]
     layout = Layout(name, columns, stored.key if columns.keys() >= {*stored.key} else (), rows)

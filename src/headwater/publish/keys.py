@@ -1,6 +1,6 @@
 """Finds rows by key among Parquet files, however many. DuckDB works on disk past its share of memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -29,9 +29,19 @@ class Keys:
     def close(self) -> None:
         self._stack.close()
 
-    def outdone(self, files: Sequence[Path], key: Sequence[str], order: Sequence[str]) -> Found:
-        """The rows whose key a later row has: later in `order`, and then in arrival and line."""
-        keys, latest = _listed(key), ", ".join(f"{quoted(name)} DESC" for name in (*order, ARRIVAL, LINE))
+    def outdone(self, files: Sequence[Path], key: Sequence[str], order: Mapping[str, bool]) -> Found:
+        """The rows whose key a later row has: later in `order`, and then in arrival and line.
+
+        `order` says of each column whether it is text, in which numbers go by their size.
+        """
+        terms = [
+            f"TRY_CAST({quoted(name)} AS DOUBLE) DESC, " * is_text + quoted(name)
+            for name, is_text in order.items()
+        ]
+        keys, latest = (
+            _listed(key),
+            ", ".join(f"{term} DESC" for term in (*terms, quoted(ARRIVAL), quoted(LINE))),
+        )
         # Few keys repeat, and hashes find which in a fraction of the memory.
         return self._found(f"""
             SELECT {_FILE}, {_ROW} FROM {_numbered(files)}
@@ -60,12 +70,15 @@ class Keys:
         """The keys that have one of these values in `column` in all their rows, and are not in `others`."""
         keys = _listed(key)
         held = f"SELECT {keys} FROM {parquet_files(files)} WHERE {quoted(column)}"
-        sql = f"{held} IN (FROM more)" + (
-            f" EXCEPT SELECT {keys} FROM {parquet_files(others)}" if others else ""
-        )
-        with self._cursor(pl.DataFrame({"value": values}, {"value": pl.String})) as db:
-            left = f"SELECT DISTINCT * FROM ({sql}) ANTI JOIN ({held} NOT IN (FROM more)) USING ({keys})"
-            return pl.concat(frames(db.sql(left)))
+        chosen, sql = pl.DataFrame({"value": values}, {"value": pl.String}), f"{held} IN (FROM more)"
+        # One join at a time, since two at once may not fit in its memory.
+        with self._cursor(chosen) as db:
+            new = f"ANTI JOIN (SELECT {keys} FROM {parquet_files(others)}) USING ({keys})" if others else ""
+            db.register(
+                "lost", (lost := pl.concat(frames(db.sql(f"FROM ({sql}) {new}"))).unique()).to_arrow()
+            )
+            elsewhere = db.sql(f"FROM ({held} NOT IN (FROM more)) SEMI JOIN lost USING ({keys})")
+            return lost.join(pl.concat(frames(elsewhere)), on=key, how="anti")
 
     def _found(self, sql: str, more: pl.DataFrame | None = None) -> Found:
         with self._cursor(more) as db:
@@ -76,13 +89,14 @@ class Keys:
 
     @contextmanager
     def _cursor(self, more: pl.DataFrame | None) -> Iterator[duckdb.DuckDBPyConnection]:
+        """One query at a time has all of the memory."""
         with self._lock:
             self._db = self._db or self._stack.enter_context(connection(_MEMORY_LIMIT))
-        with closing(self._db.cursor()) as db:
-            db.execute("SET enable_progress_bar = false")
-            if more is not None:
-                db.register("more", more.to_arrow())
-            yield db
+            with closing(self._db.cursor()) as db:
+                db.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
+                if more is not None:
+                    db.register("more", more.to_arrow())
+                yield db
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -25,7 +25,7 @@ class Scope(NamedTuple):
     # The caller's own files. The rows that came from them are seen in any table.
     resources: frozenset[str] = frozenset()
     # Whether an ontology's documents, and the devices that sent them, are seen beside its rows.
-    documents: bool = True
+    documents: bool = False
 
     @property
     def unlimited(self) -> bool:
@@ -93,7 +93,7 @@ class Scope(NamedTuple):
         return pl.concat([alone, shared.lazy()], how="diagonal").sort(c.ENTITY)
 
 
-EVERYTHING = Scope(None)
+EVERYTHING = Scope(None, documents=True)
 
 
 def opened(store: Store, table: Publication) -> RowTable:

@@ -25,6 +25,9 @@ class Capacity(NamedTuple):
     lengths: Mapping[str, int] = {}
     ranges: Mapping[str, tuple[int, int]] = {}
     takes_nul: bool = True
+    # What its index takes, shared among the key's text columns.
+    key_bytes: int | None = None
+    takes_heights: bool = True
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from headwater.store.catalogue import Publication
 from headwater.store.inbox import SOURCE, TRACE, OntologyTable, ontology_names
 from headwater.store.originals import Arrival, Originals
 from headwater.store.rows import ISSUES, REJECTED, RowTable
-from headwater.store.runs import Counts, Runs
+from headwater.store.runs import Counts, Runs, settled
 from headwater.store.store import Store
 
 _LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_\w+|sqlite_master|pg_\w+)\b")
@@ -246,7 +246,7 @@ class Views:
         counts = dict.fromkeys((name for name in Counts.__struct_fields__ if name != "rows_out"), int)
         rows = [
             [*(getattr(run, name) for name in about), *(getattr(run.total, name) for name in counts)]
-            for run in Runs(self._store.catalogue).all()
+            for run in (settled(own, self._store) for own in Runs(self._store.catalogue).all())
         ]
         frame = pl.DataFrame(rows, about | counts, orient="row")
         return f"SELECT * FROM {self._frame('run', frame, 'started_at')}"

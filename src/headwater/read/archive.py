@@ -99,6 +99,14 @@ class Zip(AbstractContextManager["Zip"]):
         with _undamaged(), self._zip.open(member) as packed:
             return packed.read(size)
 
+    def checksum(self, member: str) -> int:
+        """Its CRC-32."""
+        outer, _, within = member.partition(_WITHIN)
+        if within:
+            with self._inner(outer) as inner:
+                return inner.checksum(within)
+        return self._zip.getinfo(member).CRC
+
     def _with_companions(self, name: str) -> list[str]:
         path = PurePosixPath(name)
         wanted = (str(path.with_suffix(end)).lower() for end in COMPANIONS.get(path.suffix.lower(), ()))
@@ -114,6 +122,13 @@ class Zip(AbstractContextManager["Zip"]):
 def is_zip(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(4) in ZIP_MAGIC and kind_of_zip(path) == "zip"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    """A file's bytes, unpacked if its name says that it is gzipped."""
+    with _undamaged(), gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        yield file
 
 
 def is_note(name: str) -> bool:

@@ -51,10 +51,10 @@ def records(path: Path, reading: Reading, size: int | None = None) -> Iterator[l
     count = 0
     while data:
         groups, closed = _whole_records(data, source, dialect)
-        yield [Records(numbers + count + 1, cells) for numbers, cells in groups]
-        count += sum(len(group.numbers) for group in groups)
+        first, count = count + 1, count + sum(len(group.numbers) for group in groups)
         if not closed:
             reading.notes.append(Note("unclosed quote", "", count))
+        yield [Records(numbers + first, cells) for numbers, cells in groups]
         data = next(source, b"")
 
 
@@ -154,7 +154,7 @@ def _parse(data: bytes, width: int, dialect: Dialect) -> list[Records]:
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             csv.ParseOptions(
                 delimiter=dialect.separator,
-                # Quoted line breaks are read anyway. This only helps to cut data into blocks, and here is one.
+                # Quoted line breaks are read anyway: this only helps to cut data into several blocks.
                 newlines_in_values=False,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,

@@ -25,6 +25,9 @@ _items = msgspec.json.Decoder(list[Raw]).decode
 _value = msgspec.json.Decoder(float_hook=str).decode
 _tops = msgspec.json.Decoder(Raw).decode_lines
 _ARRAY, _OBJECT = re.compile(rb"\s*\["), re.compile(rb"\s*\{")
+_NOT_JSON = re.compile(rb'"(?:[^"\\]++|\\.)*+"|NaN|-?Infinity')
+_ESCAPE = re.compile(rb"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.")
+_SAMPLED = 9
 _ARRAYS = re.compile(rb"\[\s*[\[\]]")
 NULL = Raw(b"null")
 _FEATURE = Raw(b'"Feature"')
@@ -38,7 +41,8 @@ class Document(NamedTuple):
 
     @property
     def has_arrays(self) -> bool:
-        return self.names is not None or bool(self.items and _starts(self.items[0], b"["))
+        first = self.items[:_SAMPLED]
+        return self.names is not None or 2 * sum(_starts(item, b"[") for item in first) > len(first)
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.Series]:
@@ -81,9 +85,24 @@ def open_document(path: Path, reading: Reading) -> Document:
         raise UnreadableError(f"one JSON document may be {limit} GiB at most; use JSON lines")
     data = utf8.whole(path, reading)
     with _as_json():
-        if reading.convert.layer == WHOLE:
-            return Document(_tops(data))
-        return Document(_items(data)) if _ARRAY.match(data) else _object(Raw(data), reading)
+        try:
+            return _document(data, reading)
+        except msgspec.DecodeError:
+            # One such value in a feed must not cost all its other records.
+            return _document(_NOT_JSON.sub(_as_string, data), reading)
+
+
+def _document(data: bytes, reading: Reading) -> Document:
+    if reading.convert.layer == WHOLE:
+        return Document(_tops(data))
+    return Document(_items(data)) if _ARRAY.match(data) else _object(Raw(data), reading)
+
+
+def _as_string(found: re.Match[bytes]) -> bytes:
+    """NaN and Infinity become text, and half of a surrogate pair the replacement character."""
+    if not found[0].startswith(b'"'):
+        return b'"' + found[0] + b'"'
+    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], found[0])
 
 
 def member_at(document: Raw | bytes, path: str) -> Raw | None:

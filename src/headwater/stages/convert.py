@@ -1,7 +1,7 @@
 """Text columns to typed ones, by the datatypes that datasets use."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from typing import NamedTuple, cast, get_args
 
@@ -12,6 +12,7 @@ from headwater.model.dataset import DATATYPE_ALIASES, GEOMETRIC, Dataset, Dataty
 from headwater.model.profile import Profile
 from headwater.model.table import FLOAT, GEOMETRY, MOST_DIGITS, TEXT, Base, ColumnType
 from headwater.read.lines import as_text
+from headwater.values.number import EITHER_MARK
 from headwater.values.types import dtype_of
 
 PROBLEMS = pl.Schema(
@@ -55,9 +56,12 @@ class Wanted(NamedTuple):
 
 
 def convert(
-    frame: pl.DataFrame, wanted: Mapping[str, Wanted], profile: Profile
+    frame: pl.DataFrame, wanted: Mapping[str, Wanted], profile: Profile, numeric: Collection[str] = ()
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The frame with these columns typed, null where blank or bad, and the `PROBLEMS` of its cells."""
+    """The frame with these columns typed, null where blank or bad, and the `PROBLEMS` of its cells.
+
+    The `numeric` columns hold true numbers as text, which have a point whatever the custom.
+    """
     wanted = {
         n: w for n, w in wanted.items() if frame[n].dtype == pl.String or frame[n].dtype != dtype_of(w.type)
     }
@@ -75,6 +79,8 @@ def convert(
     if odd:
         habits = _habits(text, frame[ARRIVAL], wanted, profile)
         for name in wanted:
+            if name in numeric or frame[name].dtype.is_numeric():
+                habits[name] = habits[name].replace(",", EITHER_MARK)
             if name in odd or (habits[name] == ",").any():
                 values, problems = _cleaned(text[name], typed[name], wanted[name], habits[name], profile)
                 typed, found = typed.with_columns(values), [*found, problems]

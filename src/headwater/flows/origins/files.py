@@ -54,6 +54,8 @@ class Files(AnyFormat, frozen=True):
             had: defaultdict[str, set[str]] = defaultdict(set)
             for owed in intake.owed(intake.slot(name), resource) - replaced:
                 outlet = intake.outlets[owed]
+                if outlet.mode == "append" and not outlet.is_owed(_version(intake, name, resource)):
+                    continue
                 had["" if outlet.mode == "mirror" else outlet.mark(intake.slot(name))].add(owed)
             for earlier, alike in had.items():
                 # After a kill, a target may have a file that the workspace has not recorded.
@@ -61,7 +63,9 @@ class Files(AnyFormat, frozen=True):
                 groups[frozenset(alike), frozenset(lacking)][name] = earlier
         for (destinations, _), files in groups.items():
             marks = {intake.slot(name): resources[name] for name in files}
-            yield Unit(self._pieces(intake, files, resources), destinations, marks, forgiving=True)
+            versions = {k: v for name in files for k, v in _version(intake, name, resources[name]).items()}
+            pieces = self._pieces(intake, files, resources)
+            yield Unit(pieces, destinations, marks, further_marks=versions, forgiving=True)
         everything = {intake.slot(): fingerprint(resources)}
         if (
             resources
@@ -142,6 +146,11 @@ class Files(AnyFormat, frozen=True):
             return 0
         # A last line that has gone on since is read again.
         return last - (not set(seam) & set(b"\r\n"))
+
+
+def _version(intake: Intake, name: str, resource: str) -> dict[str, str]:
+    """A mark that stays when the file changes, so that its rows are not appended again if it changes back."""
+    return {f"{intake.slot(name)} {resource}": "read"}
 
 
 def _status(path: Path) -> os.stat_result | None:

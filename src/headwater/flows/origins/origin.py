@@ -55,6 +55,8 @@ class AnyFormat(Origin, frozen=True, kw_only=True):
     crs: str | None = None
     # Whether a line names the columns. Without one, they are column1, column2 and so on.
     header: bool = True
+    # Reject a last line that looks like a total.
+    totals: bool = True
 
     def check(self) -> None:
         self.conversion()
@@ -74,4 +76,4 @@ class AnyFormat(Origin, frozen=True, kw_only=True):
         # One line of JSON lines looks like a document, and a first line that is broken looks like CSV.
         if not self.format and name.suffix in (".jsonl", ".ndjson"):
             told.convert = replace(told.convert, format="jsonl")
-        return reading.read(path, told, layout._replace(header=self.header))
+        return reading.read(path, told, layout._replace(header=self.header, totals=self.totals))

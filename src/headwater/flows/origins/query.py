@@ -16,6 +16,7 @@ from headwater.flows.stage import SettingError
 from headwater.model.columns import BOX
 from headwater.model.dataset import sql_name
 from headwater.model.errors import suggest
+from headwater.model.settings import fingerprint
 from headwater.model.table import GEOMETRY
 from headwater.publish.sql import DatasetSql, quoted
 from headwater.read.lines import as_text
@@ -45,7 +46,11 @@ class Sql(Asking, frozen=True):
         return not self.cursor and Asking.backfills(self)
 
     def ask(self, intake: Intake) -> Answer:
-        after = intake.state.get("after", self.start)
+        # It starts over for other values, and for tables that have been dropped or are to be filled again.
+        asked = fingerprint(self.connection, self.values, self.cursor)
+        cursors = msgspec.json.decode(intake.state.get("after", "{}"))
+        begun = any(outlet.mark(intake.slot()) for outlet in intake.outlets.values())
+        after = cursors.get(asked, self.start) if begun else self.start
         values = self.values | ({"after": after} if self.cursor else {})
         batches = intake.surroundings.targets.query(
             self.connection, self.query, values, sample=intake.sampling
@@ -58,10 +63,22 @@ class Sql(Asking, frozen=True):
             raise SettingError(
                 "cursor", f"the query has no column '{self.cursor}'", suggest(self.cursor, names)
             )
-        highest = result.select(pl.col(self.cursor).max()).collect().to_series()
-        if highest.dtype == pl.Datetime:
-            return Answer(answer.files if highest.count() else [], highest.dt.to_string("iso").item())
-        return Answer(answer.files if highest.count() else [], as_text(highest).item())
+        cursor = pl.col(self.cursor)
+        if (dtype := result.collect_schema()[self.cursor]).is_float():
+            raise SettingError(
+                "cursor", "a float cannot be compared exactly", "Use an integer, a time or text."
+            )
+        # An integer too large for 64 bits comes as text.
+        ordered = (
+            cursor.sort_by(cursor.cast(pl.Int128, strict=False), cursor).last()
+            if dtype == pl.String
+            else cursor.max()
+        )
+        highest = result.select(ordered).collect().to_series()
+        text = highest.dt.to_string("iso") if highest.dtype == pl.Datetime else as_text(highest)
+        return Answer(
+            answer.files * highest.count(), msgspec.json.encode(cursors | {asked: text.item()}).decode()
+        )
 
 
 class Dataset(Asking, frozen=True):

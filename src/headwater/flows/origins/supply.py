@@ -56,9 +56,7 @@ class Supplies(Origin, frozen=True):
         }
         known = dict(sorted((past | given).items(), key=lambda item: (item[1].turn, bool(item[1].tiles))))
         for place, (slot, supply) in enumerate(known.items()):
-            owed = intake.owed(slot, _DONE)
-            owed = frozenset(name for name in owed if slot in given or intake.outlets[name].has_seen(slot))
-            if not owed:
+            if not (owed := intake.owed(slot, _DONE)):
                 continue
             later = [
                 other
@@ -66,8 +64,11 @@ class Supplies(Origin, frozen=True):
                 if known[other].turn > supply.turn
                 and any(intake.outlets[name].has_seen(other) for name in owed)
             ]
+            earlier = list(known.values())[:place]
+            whole = _is_whole(supply, earlier)
+            if not any(outlet.has_seen(slot) for outlet in intake.outlets.values()):
+                _check_follows(supply, earlier, whole)
             intake.save({slot: msgspec.json.encode(supply).decode()})
-            whole = _is_whole(supply, list(known.values())[:place])
             yield Unit(_pieces(intake, supply), owed, {slot: _DONE}, whole, dict.fromkeys(later, _AGAIN))
 
     def _given(self, intake: Intake) -> dict[str, Supply]:
@@ -75,13 +76,13 @@ class Supplies(Origin, frozen=True):
         files = [
             file
             for name, path in paths.items()
-            if name.lower().endswith((".csv", ".zip")) or len(paths) == 1
+            if name.lower().endswith((".csv", ".zip", ".csv.gz")) or len(paths) == 1
             for file in supply_files(name, path, self.versions)
         ]
         if not files:
             problem = f"there is no supply in {self.path}"
             raise SettingError("path", problem, "Name the folder that holds its CSV or zip files.")
-        supplies = supplies_of(files)
+        supplies = supplies_of(files, paths)
         files = [file for supply in supplies for file in supply.files]
         names = list(dict.fromkeys(file.file for file in files))
         resources = dict(zip(names, intake.keep([paths[name] for name in names]), strict=True))
@@ -96,6 +97,10 @@ class Supplies(Origin, frozen=True):
             for found in reading.read(path, told, layout._replace(header=False)):
                 if told.undecodable:
                     raise UnreadableError("it is not in UTF-8; was it saved from a spreadsheet?")
+                if found.fault and len(found.rows):
+                    raise UnreadableError(
+                        f"a quotation mark on line {found.rows.frame[LINE][0]:,} is never closed"
+                    )
                 for kind, rows in _by_kind(found.rows):
                     records += 0 if kind in (_HEADER, _METADATA, _TRAILER) else len(rows)
                     last = max(last, rows.frame[LINE][-1])
@@ -136,18 +141,29 @@ def _check_trailer(
         )
 
 
+def _base_of(earlier: Sequence[Supply]) -> Supply | None:
+    return next((other for other in reversed(earlier) if other.full), None)
+
+
 def _is_whole(supply: Supply, earlier: Sequence[Supply]) -> bool:
-    """Whether nothing that came before it is to stay."""
-    if not supply.tiles:
+    """Whether nothing that came before it is to stay. Another area's tiles are added to those there."""
+    if not (supply.full and supply.tiles):
         return supply.full
-    base = next((other for other in reversed(earlier) if other.full), None)
-    if base and not base.tiles:
-        if not supply.full:
-            problem = "the tables were loaded from volumes, so what this tile held before is not known"
-            raise RefusedError(supply.files[0].name, problem)
-        return True
-    # Another area's tiles are added to those that are there.
-    return supply.full and base is not None and all(other.tiles <= supply.tiles for other in earlier)
+    base = _base_of(earlier)
+    return base is not None and (not base.tiles or all(other.tiles <= supply.tiles for other in earlier))
+
+
+def _check_follows(supply: Supply, earlier: Sequence[Supply], whole: bool) -> None:
+    base, name = _base_of(earlier), supply.files[0].name
+    if base and supply.tiles and not (supply.full or base.tiles):
+        raise RefusedError(
+            name, "the tables were loaded from volumes, so what this tile held before is not known"
+        )
+    if base and whole and base.of_islands != supply.of_islands:
+        problem = (
+            "Great Britain and the Islands would replace each other, so give one its own workspace or schema"
+        )
+        raise RefusedError(name, problem)
 
 
 def _pieces(intake: Intake, supply: Supply) -> list[Piece]:

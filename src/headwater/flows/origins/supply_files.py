@@ -2,8 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
+from functools import partial, reduce
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -50,6 +52,10 @@ class Supply(msgspec.Struct):
         return {file.tile for file in self.files if file.tile}
 
     @property
+    def of_islands(self) -> bool:
+        return "_ISL_" in self.files[0].name.upper()
+
+    @property
     def turn(self) -> tuple[date, bool]:
         """An update comes after a full supply of its own day."""
         return self.files[0].day, not self.full
@@ -81,8 +87,16 @@ def _heads(name: str, path: Path) -> Iterator[tuple[str, int, bytes]]:
                 if member.lower().endswith(".csv") or _NAMED_AS_SUPPLY.search(member):
                     yield member, size, packed.head(member, _HEAD_BYTES)
     else:
-        with path.open("rb") as file:
+        with archive.opened(path) as file:
             yield "", path.stat().st_size, file.read(_HEAD_BYTES)
+
+
+def _checksum(file: SupplyFile, path: Path) -> int:
+    if file.member:
+        with archive.Zip(path) as packed:
+            return packed.checksum(file.member)
+    with archive.opened(path) as plain:
+        return reduce(lambda crc, block: zlib.crc32(block, crc), iter(partial(plain.read, 2**20), b""), 0)
 
 
 def _header(name: str, line: str, versions: Sequence[str]) -> tuple[date, bool, int]:
@@ -107,7 +121,7 @@ def _header(name: str, line: str, versions: Sequence[str]) -> tuple[date, bool, 
         ) from None
 
 
-def supplies_of(files: Sequence[SupplyFile]) -> list[Supply]:
+def supplies_of(files: Sequence[SupplyFile], paths: Mapping[str, Path]) -> list[Supply]:
     groups: dict[tuple[bool, bool, date], dict[str | int, SupplyFile]] = {}
     for file in sorted(files, key=lambda file: (file.day, file.volume, file.tile, bool(file.member))):
         key = file.full, bool(file.tile), file.day
@@ -117,7 +131,7 @@ def supplies_of(files: Sequence[SupplyFile]) -> list[Supply]:
             key = eve
         twin = groups.setdefault(key, {}).setdefault(file.tile or file.volume, file)
         # A zip and what was unpacked from it are often side by side.
-        if twin.size != file.size:
+        if twin is not file and _checksum(twin, paths[twin.file]) != _checksum(file, paths[file.file]):
             raise RefusedError(
                 file.name,
                 f"{twin.name} is the same {'tile' if file.tile else 'volume'} of the same day, but differs",

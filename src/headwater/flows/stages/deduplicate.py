@@ -34,4 +34,5 @@ class Deduplicate(Stage, frozen=True):
         keys = (
             pl.DataFrame(parts).select(joined).to_series() if parts else pl.repeat("", len(rows), eager=True)
         )
-        return work.keep(rows, work.prepared.firsts(keys, rows))
+        # Rows with no key are not known to be the same.
+        return work.keep(rows, work.prepared.firsts(keys, rows) | (keys == ""))

@@ -73,6 +73,10 @@ class Lookup(Stage, frozen=True):
         keys = _keys(rows, self.match)
         found = keys.join(table.frame, on=keys.columns, how="left", maintain_order="left")
         added = [name for name in table.fields if name not in (*keys.columns, _FOUND)]
+        for name in (name for name in added if name in rows.frame and rows.type(name) == table.type(name)):
+            # A row with no match keeps what it had.
+            own = rows.frame[name].cast(found[name].dtype, strict=False)
+            found = found.with_columns(found[name].zip_with(found[_FOUND].is_not_null(), own))
         taken = {name.lower() for name in added}
         rows = rows.without(name for name in rows.fields if name.lower() in taken)
         rows, matched = rows.with_fields(found[added], table.types), found[_FOUND].is_not_null()

@@ -68,6 +68,8 @@ class Mask(Stage, frozen=True):
         named = [name for name in self.fields if not is_pattern(name)]
         for name in (name for name in named if not rows.find(name)):
             # A slip of the pen must not let the real field through.
+            if "." in name and (outer := rows.find(name.partition(".")[0])):
+                raise SettingError("fields", f"'{name}' is inside the field {outer}", "Flatten that first.")
             others = [field for field in rows.fields if field not in named]
             if remedy := suggest(name, others, " ").strip():
                 raise SettingError("fields", f"the rows have no field '{name}'", remedy)

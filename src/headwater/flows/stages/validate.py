@@ -1,6 +1,7 @@
 """`validate`: rejects rows that fail a JSON Schema or a condition."""
 
 import json
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import msgspec
@@ -47,6 +48,9 @@ class Validate(Stage, frozen=True):
         except (OSError, ValueError, jsonschema_rs.ReferencingError) as error:
             problem = f"the schema cannot be used ({str(error).splitlines()[0]})"
             raise SettingError("schema", problem, "Give a JSON Schema that is whole in itself.") from None
+
+    def reads(self) -> Iterable[str] | None:
+        return None if self.schema else [name for own in self.conditions for name in names_in(own)]
 
     def apply(self, rows: Rows, work: Work) -> Rows:
         for condition in self.conditions:

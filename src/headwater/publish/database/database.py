@@ -12,6 +12,7 @@ from headwater.model.table import Columns
 from headwater.publish.database import progress, query, staging
 from headwater.publish.database.commit import Commit
 from headwater.publish.database.session import Batch, Column, Session, failure, spelling
+from headwater.publish.sql import quoted
 from headwater.publish.target import Capacity, Changes, Marks, UnavailableError
 from headwater.workspace.connections import Connection
 
@@ -22,6 +23,7 @@ class Database:
     def __init__(self, connection: Connection, dialect: type[Session]) -> None:
         self.connection, self._dialect = connection, dialect
         self._session: Session | None = None
+        self._theirs: set[str] = set()
         self._seen: dict[str, Sequence[Column]] = {}
 
     def columns(self, table: str) -> Columns | None:
@@ -29,15 +31,31 @@ class Database:
             return None
         with self._transaction() as session:
             found = session.table(table)
+        # In PostgreSQL, a table of the user's own may have been made to take heights.
+        is_theirs = found and not found.ours and self.connection.dialect == "postgresql"
+        self._theirs = self._theirs | {table} if is_theirs else self._theirs - {table}
         self._seen[table] = found.columns if found else ()
         return found.types if found else None
+
+    def ends(self, table: str, column: str) -> tuple[int | str | None, ...]:
+        """The least and the greatest value."""
+        with self._transaction() as session:
+            name = found.name if (found := session.table(table)) else table
+            [row] = session.execute(
+                f"SELECT min({quoted(column)}), max({quoted(column)}) FROM {quoted(name)}"
+            )
+        return tuple(row)
 
     def capacity(self, table: str) -> Capacity:
         """As `columns` last found it."""
         columns = self._seen.get(table, ())
         lengths = {column.name: column.length for column in columns if column.length is not None}
         ranges = {column.name: column.range for column in columns if column.range}
-        return Capacity(lengths, ranges, takes_nul=self.connection.dialect != "postgresql")
+        dialect = self.connection.dialect
+        key_bytes = {"postgresql": 2600, "mysql": None if columns else 760}.get(dialect)
+        return Capacity(
+            lengths, ranges, dialect != "postgresql", key_bytes, dialect == "sqlite" or table in self._theirs
+        )
 
     def marks(self, flow: str, table: str) -> Marks:
         if self._absent():

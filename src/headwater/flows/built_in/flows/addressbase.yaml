@@ -40,6 +40,7 @@ stages:
       mode: upsert
       order: []
       delete-when: ""
+      sound: "true"
       version: text
 
   street-columns:
@@ -128,6 +129,7 @@ stages:
       mode: upsert
       order: []
       delete-when: ""
+      sound: "true"
 
   successor-columns:
     type: name
@@ -173,6 +175,7 @@ stages:
       mode: upsert
       order: []
       delete-when: ""
+      sound: "true"
 
 views:
   # One line for each delivery point and each LPI, in SQL that every database takes.

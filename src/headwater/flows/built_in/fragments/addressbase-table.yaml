@@ -9,9 +9,13 @@ parameters:
   mode: mirror
   order: [pro_order]
   delete-when: change_type = 'D'
+  sound: change_type in ('I', 'U', 'D')
   version: integer
 
 stages:
+  changes:
+    type: validate
+    conditions: ["${sound}"]
   types:
     type: convert
     where-present: true
