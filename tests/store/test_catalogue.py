@@ -5,6 +5,7 @@ import pytest
 import headwater
 from headwater import Flow
 from headwater.store.runs import Runs
+from tests.conftest import Site
 from tests.servers import PASSWORD
 
 FLOW = Flow("f").add("o", "files", path="in").add("taken", "table")
@@ -85,3 +86,28 @@ def test_writers_take_turns_and_a_failed_one_leaves_nothing(site, request, engin
             thread.join()
     assert runs.marks("f", "t") == {"n": "12"}
     assert not list(site.root.glob(".headwater/*-wal"))
+
+
+def test_a_name_is_held_by_one_machine_and_a_holder_that_lost_it_cannot_write(
+    site, postgresql, in_postgresql, tmp_path
+):
+    in_postgresql()
+    other = Site(tmp_path / "other")
+    other.write("headwater.toml", (site.root / "headwater.toml").read_text())
+    here, there = catalogue_of(site), catalogue_of(other)
+    (impatient := threading.Event()).set()
+    with here.holding("places"):
+        with postgresql.stopped():
+            pass
+        # Nobody has come between, so it carries on and holds the name again.
+        Runs(here).mark("f", "t", {"by": "here"})
+        assert (there.is_held("places"), there.is_held("others")) == (True, False)
+        with pytest.raises(InterruptedError), there.holding("places", stop=impatient):
+            pass
+        with postgresql.stopped():
+            pass
+        with there.holding("places"):
+            Runs(there).mark("f", "t", {"by": "there"})
+        with pytest.raises(headwater.HeadwaterError, match="another run took over 'places'"):
+            Runs(here).mark("f", "t", {"by": "here, late"})
+    assert (Runs(here).marks("f", "t"), here.is_held("places")) == ({"by": "there"}, False)

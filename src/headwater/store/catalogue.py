@@ -1,6 +1,8 @@
 """The catalogue: which version of each table is published. Publishing is one transaction here."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from threading import Event
 from typing import Literal, NamedTuple
 
 from headwater.store.engine import Engine, Session
@@ -62,6 +64,18 @@ class Catalogue:
     def writing(self) -> AbstractContextManager[Session]:
         """One transaction, which whatever this thread does with the catalogue meanwhile joins."""
         return self._engine.transaction(writing=True)
+
+    def holding(
+        self, name: str, waiting: Callable[[], None] = lambda: None, stop: Event | None = None
+    ) -> AbstractContextManager[None]:
+        """One machine at a time. Raises InterruptedError if `stop` is set while it waits.
+
+        If another takes the name while the connection is lost, this thread can write no more.
+        """
+        return self._engine.holding(name, waiting, stop)
+
+    def is_held(self, name: str) -> bool:
+        return self._engine.is_held(name)
 
     def kept_open(self) -> AbstractContextManager[None]:
         """Makes transactions cheap, for a server or a flow that goes on polling."""

@@ -1,10 +1,10 @@
 """Connections to the catalogue's database, shared by the whole process."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from threading import Lock
+from threading import Event, Lock
 from typing import Any, Protocol
 
 from headwater.model.errors import CatalogueError, HeadwaterError
@@ -55,6 +55,18 @@ class Engine:
         """Runs them, and records the newest format."""
         raise NotImplementedError
 
+    def holding(
+        self, name: str, waiting: Callable[[], None], stop: Event | None
+    ) -> AbstractContextManager[None]:
+        """Keeps other machines from this name, if the database is one that they can reach."""
+        return nullcontext()
+
+    def is_held(self, name: str) -> bool:
+        return False
+
+    def check_holds(self, db: Session) -> None:
+        """Stops a writer that has lost a name to another."""
+
     def transaction(self, *, writing: bool) -> AbstractContextManager[Session]:
         return self._transaction(writing)
 
@@ -63,19 +75,25 @@ class Engine:
         if (under_way := self._under_way.get()) and (under_way[1] or not writing):
             yield under_way[0]
             return
+        with self._explained(), self._writer if writing else nullcontext():
+            db = self._begun(writing)
+            token = self._under_way.set((db, writing))
+            try:
+                if writing:
+                    self.check_holds(db)
+                yield db
+                db.execute("COMMIT")
+            except BaseException:
+                db.close()
+                raise
+            finally:
+                self._under_way.reset(token)
+            self._put_back(db)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with self._writer if writing else nullcontext():
-                db = self._begun(writing)
-                token = self._under_way.set((db, writing))
-                try:
-                    yield db
-                    db.execute("COMMIT")
-                except BaseException:
-                    db.close()
-                    raise
-                finally:
-                    self._under_way.reset(token)
-                self._put_back(db)
+            yield
         except self.error as error:
             said = " ".join(str(error).split()).rstrip(".")
             raise CatalogueError(f"The catalogue {self.name} cannot be used: {said}.") from error

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import polars as pl
 import psycopg
-from psycopg.conninfo import make_conninfo
 
 from headwater.model.errors import HeadwaterError
 from headwater.model.settings import fingerprint
@@ -16,6 +15,7 @@ from headwater.publish.database.cells import tab_separated
 from headwater.publish.database.session import Batch, Column, Session, Table, listed
 from headwater.publish.sql import literal, quoted
 from headwater.publish.target import Changes
+from headwater.store.postgresql import address_of
 from headwater.workspace.connections import Connection
 
 _BASES: dict[str, Base] = {
@@ -28,7 +28,6 @@ _BASES: dict[str, Base] = {
     "time": "time",
 }
 _NAME_BYTES = 63
-_DEFAULTS = {"connect_timeout": "10", "application_name": "headwater", "keepalives_idle": "30"}
 # Set for each transaction, which also suits a pooler.
 _SETTINGS = """
     SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3;
@@ -58,7 +57,7 @@ class PostgreSQL(Session):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        self._driver = psycopg.connect(_address(connection), autocommit=True, prepare_threshold=None)
+        self._driver = psycopg.connect(address_of(connection), autocommit=True, prepare_threshold=None)
         self._settings = _SETTINGS
         if connection.schema:
             path = f"{literal(quoted(connection.schema) + ', ')} || current_setting('search_path')"
@@ -271,13 +270,6 @@ def _check_names(*names: str) -> None:
             )
 
 
-def _address(connection: Connection) -> str:
-    c = connection
-    given = {"host": c.host, "port": c.port, "user": c.user, "password": c.password, "dbname": c.database}
-    named: dict[str, Any] = _DEFAULTS | c.options | {key: value for key, value in given.items() if value}
-    return make_conninfo(**named | {"client_encoding": "UTF8"})
-
-
 def _login_remedy(error: psycopg.Error, connection: Connection) -> str | None:
     """libpq gives no code for a failure to connect."""
     text = str(error)
@@ -291,6 +283,6 @@ def _login_remedy(error: psycopg.Error, connection: Connection) -> str | None:
     if "FATAL" not in text or re.search(r"database system is|too many|slots|terminating", text):
         return None
     # A server may say that it is starting in any language.
-    if psycopg.pq.PGconn.ping(_address(connection).encode()) != psycopg.pq.Ping.OK:
+    if psycopg.pq.PGconn.ping(address_of(connection).encode()) != psycopg.pq.Ping.OK:
         return None
     return s.NO_DATABASE if re.search(r'database ".*" does not exist', text) else s.LOGIN
