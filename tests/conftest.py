@@ -18,7 +18,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-pytest_plugins = ["tests.servers", "tests.serving"]
+pytest_plugins = ["tests.servers", "tests.serving", "tests.clusters"]
 
 SHARED = Path(__file__).parents[2] / "shared"
 

@@ -11,7 +11,7 @@ from headwater.datasets.assign import Assigner
 from headwater.datasets.plan import Plan
 from headwater.model.progress import silent
 from headwater.read import lines
-from headwater.store.folder import Folder
+from headwater.store.folder import folder_at
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
 from tests.datasets.shapes import areas, declare_areas, square
@@ -293,7 +293,7 @@ def test_a_plan_of_one_resource_is_matched_with_what_is_published(site, tmp_path
     site.resource(areas(("b", "Quay", NEARLY)), B, **LATER)
     folder = WorkspaceFolder(site.root, date(2025, 6, 1))
     plan = Plan.of(folder, "places")
-    plan, cache = replace(plan, resources=plan.resources[-1:]), Folder((tmp_path / "scratch").as_uri())
+    plan, cache = replace(plan, resources=plan.resources[-1:]), folder_at(tmp_path / "scratch")
     with ThreadPoolExecutor() as executor:
         proposed = Assigner(plan, Store(folder), cache, executor, silent, match).propose()
     assert proposed.lookups.select("reference", "entity").rows() == [("b", entity)]

@@ -20,7 +20,7 @@ from headwater.datasets.plan import Plan
 from headwater.model.errors import HeadwaterError, UnreadableError, UsageError, suggest
 from headwater.model.masking import masked
 from headwater.model.resource import Endpoint, Resource
-from headwater.store.folder import Folder
+from headwater.store.folder import Folder, folder_at
 from headwater.workspace.collection import Collection, hash_of_file, hash_of_url
 from headwater.workspace.folder import WorkspaceFolder
 from headwater.workspace.organisations import CURIE
@@ -94,7 +94,7 @@ def arriving(
             endpoint = _endpoint_at(_url_of(path, context.folder, dataset, curie), collection)
         endpoint = _endpoint_named(like, collection) if like else endpoint
         try:
-            cache = Folder(Path(scratch, "cache").as_uri())
+            cache = folder_at(Path(scratch, "cache"))
             yield Arrival(name, path, hash_of_file(path), endpoint, curie, content_type, cache)
         except UnreadableError as error:
             raise UnreadableError(f"{name} cannot be read: {error}") from None

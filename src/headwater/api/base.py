@@ -22,6 +22,7 @@ class WorkspaceBase:
         path: PathName = ".",
         *,
         executor: Executor | None = None,
+        cluster: str | None = None,
         progress: Progress = silent,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC).astimezone(),
         policy: Policy | None = None,
@@ -29,12 +30,26 @@ class WorkspaceBase:
         self._policy = policy or Policy()
         self.path = Path(path).resolve()
         self._executor, self._progress, self._clock = executor, progress, clock
+        self._cluster = cluster
         self._open()
 
     @contextmanager
     def _context(self) -> Iterator[Context]:
         with local_executor(self._executor) as executor:
             yield Context(*self._open(), executor, self._progress, self._clock)
+
+    @contextmanager
+    def _cluster_context(self) -> Iterator[Context]:
+        """For the work whose tasks read nothing of this machine's."""
+        from headwater.cluster import connected
+
+        with self._context() as context:
+            if self._cluster is None:
+                yield context
+                return
+            store = context.store
+            with connected(self._cluster, [store.tables, store.resources, store.cache]) as cluster:
+                yield context._replace(executor=cluster)
 
     def _open(self) -> tuple[WorkspaceFolder, Store]:
         folder = WorkspaceFolder(self.path, self._clock().date())

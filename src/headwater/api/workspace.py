@@ -36,15 +36,16 @@ class Workspace(
 ):
     """A folder of datasets, collected files and rule tables. Its files are read afresh for each call.
 
-    `executor` runs a build's tasks, by default on a thread for each core. `progress` is called with
-    a step's name, how much of it is done and how much there is. `clock` gives the time.
+    `executor` runs a build's tasks, by default on a thread for each core. With the address of a Dask
+    `cluster`, builds, flows and harvests run there. `progress` is called with a step's name,
+    how much of it is done and how much there is. `clock` gives the time.
     """
 
     def build(self, *datasets: str) -> list["Summary"]:
         """Builds and publishes these datasets, or all that have resources."""
         from headwater.datasets.build import Builder
 
-        with self._context() as (folder, store, executor, progress, _):
+        with self._cluster_context() as (folder, store, executor, progress, _):
             return list(Builder(folder, store, executor, progress).build(datasets))
 
     def export(

@@ -22,6 +22,7 @@ _SECTIONS = {
 row_format = option("--format", "form", type=_ROWS, default="table", help="json is one object a line.")
 word_format = option("--format", "form", type=_WORDS, default="text", help="json is one object a line.")
 for_dataset = option("--dataset", required=True, metavar="NAME", help="The dataset that the file is for.")
+on_cluster = option("--cluster", metavar="ADDRESS", help="Do the work on this Dask scheduler's workers.")
 without_asking = option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 
 

@@ -7,7 +7,7 @@ from click import argument, option, pass_obj
 
 import headwater
 from headwater.cli import reports
-from headwater.cli.app import PATH, app, print_json, row_format, word_format
+from headwater.cli.app import PATH, app, on_cluster, print_json, row_format, word_format
 from headwater.cli.terminal import Bars, counted, say
 
 
@@ -25,16 +25,17 @@ def init(root: Path, directory: Path | None) -> None:
 
 @app.command()
 @argument("datasets", nargs=-1, metavar="[DATASET]...")
+@on_cluster
 @word_format
 @pass_obj
-def build(root: Path, datasets: tuple[str, ...], form: str) -> None:
+def build(root: Path, datasets: tuple[str, ...], cluster: str | None, form: str) -> None:
     """Build and publish datasets, redoing only what has changed.
 
     With no DATASET, it builds all that have files.
     """
     started = time.perf_counter()
     with Bars() as bars:
-        summaries = headwater.Workspace(root, progress=bars).build(*datasets)
+        summaries = headwater.Workspace(root, cluster=cluster, progress=bars).build(*datasets)
     if form == "json":
         print_json(summaries)
     elif not summaries:

@@ -53,7 +53,8 @@ class Intake(NamedTuple):
         for job in jobs:
             outcome = Outcome(job.key, self.today)
             try:
-                whole, splits = self._read(job, outcome)
+                with job.opened() as path:
+                    whole, splits = self._read(job, path, outcome)
             except UnreadableError as error:
                 whole, splits, outcome.unreadable = None, [], str(error)
             results[job.resource.hash] = outcome, splits
@@ -104,13 +105,15 @@ class Intake(NamedTuple):
         ]
         outcome.notes += [("missing column", field, "", header.line) for field in lacking]
 
-    def _read(self, job: Job, outcome: Outcome) -> tuple[tuple[Part, pl.Series] | None, list[Split]]:
+    def _read(
+        self, job: Job, path: Path, outcome: Outcome
+    ) -> tuple[tuple[Part, pl.Series] | None, list[Split]]:
         mapper = Mapper(self.dataset, job.rules)
         reading = Reading(job.rules.convert, self.dataset.profile.encodings, mapper.names_fields)
         splits: list[Split] = []
         last: tuple[Part, pl.Series] | None = None
         try:
-            for lines in open_file(Path(job.resource.path), reading):
+            for lines in open_file(path, reading):
                 if last is None:
                     last = Part(job, reading.first_line, reading.named, reading.separator, reading.crs), lines
                     continue

@@ -10,7 +10,7 @@ from headwater.datasets.lookups import index_lookups, key_of
 from headwater.model.columns import ENTITY, ENTRY, LOOKUP_LINE
 from headwater.model.dataset import Dataset
 from headwater.model.errors import ConfigError, Place
-from headwater.store.folder import Folder
+from headwater.store.folder import folder_at
 from headwater.workspace.findings import Findings
 from headwater.workspace.lint_collection import Hashes, Known
 from headwater.workspace.table import Row, Table
@@ -29,7 +29,7 @@ def lint_lookups(
     """`datasets` are those that share the table."""
     first = datasets[0]
     with TemporaryDirectory(prefix="headwater-") as scratch:
-        folder = Folder(Path(scratch).as_uri())
+        folder = folder_at(Path(scratch))
         try:
             # A row with no prefix has that of whichever dataset is being built.
             index = index_lookups(table, "" if datasets[1:] else first.prefix, first.profile, folder, "index")

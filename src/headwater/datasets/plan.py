@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, cached_property
@@ -18,6 +19,8 @@ from headwater.model.directory import Directory
 from headwater.model.resource import Resource
 from headwater.model.rules import Combine, EntityRules, Rules
 from headwater.model.settings import Settings, fingerprint
+from headwater.store.folder import folder_at
+from headwater.store.store import bucket_of
 from headwater.workspace.expectations import Expectation, Expectations, may_block
 from headwater.workspace.folder import WorkspaceFolder
 from headwater.workspace.rulebook import RuleBook
@@ -36,6 +39,12 @@ class Job(Settings, frozen=True):
     rules: Rules
     size: int
     key: str
+    # The URL of the folder that has it, if it is to be read from S3.
+    kept_in: str = ""
+
+    def opened(self) -> AbstractContextManager[Path]:
+        path = Path(self.resource.path)
+        return folder_at(self.kept_in).opened(path.name) if self.kept_in else nullcontext(path)
 
 
 @dataclass(frozen=True)
@@ -81,11 +90,19 @@ class Plan:
     def jobs(self) -> list[Job]:
         rule_keys: dict[int, str] = {}
         jobs = []
+        bucket = bucket_of(self.workspace, self.dataset.collection)
+        kept = bucket.files() if bucket else {}
         for resource in (resource for resource in self.resources if not resource.retired):
             rules = self.book.for_resource(resource)
             if id(rules) not in rule_keys:
                 rule_keys[id(rules)] = fingerprint(rules)
             size, modified = _stat(path := Path(resource.path))
+            copy = kept.get(path.name)
+            if bucket and copy and (not modified or copy.size == size):
+                # So that every machine that has the workspace finds the same work done.
+                size, modified, kept_in = copy.size, 0, bucket.url
+            else:
+                kept_in = ""
             bytes_ = (path.name, size, modified)
             key = fingerprint(
                 self.schema_key,
@@ -95,7 +112,7 @@ class Plan:
                 resource.organisations,
                 resource.start_date,
             )
-            jobs.append(Job(resource, rules, size, key))
+            jobs.append(Job(resource, rules, size, key, kept_in))
         return jobs
 
     @cached_property

@@ -1,6 +1,5 @@
 """Divides each step of a build into tasks, skips those that the cache has, and runs the rest."""
 
-import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, as_completed, wait
@@ -12,6 +11,7 @@ from typing import TypeVar
 import polars as pl
 from msgspec.structs import replace
 
+from headwater.cluster import width
 from headwater.datasets.harmonise import Harmonised
 from headwater.datasets.intake import HELD_BYTES, Intake, Split, Taken
 from headwater.datasets.lookups import Lookups, index_lookups
@@ -53,7 +53,7 @@ class Steps:
             if not _is_current(known.get(job.resource.hash), job, self.plan.today, cached)
         ]
         intake = Intake(self.plan.dataset, self.plan.today, self.cache)
-        groups = _balanced(stale)
+        groups = _balanced(stale, width(self._executor))
         tasks = {self._executor.submit(intake.take, group): len(group) for group in groups}
         try:
             # The later steps' tables are read now, while this thread would only be waiting.
@@ -208,14 +208,13 @@ def _is_current(outcome: Outcome | None, job: Job, today: date, cached: set[str]
     )
 
 
-def _balanced(jobs: Sequence[Job]) -> list[list[Job]]:
+def _balanced(jobs: Sequence[Job], cores: int) -> list[list[Job]]:
     """Tasks of about equal size, in a number that keeps every core busy to the end."""
     large = [[job] for job in jobs if job.size > lines.BATCH_BYTES]
     # One publisher's files stay together, since they share most of their values.
     small = sorted(
         (job for job in jobs if job.size <= lines.BATCH_BYTES), key=lambda job: job.resource.organisations
     )
-    cores = os.cpu_count() or 1
     costs = [job.size + _FILE_COST for job in small]
     total = sum(costs)
     count = min(cores * (total // (cores * HELD_BYTES) + 1), total // limits.MIB + 1)

@@ -23,7 +23,7 @@ from headwater.providers.survey import Survey, date_ranges, survey
 from headwater.providers.trial import OTHER_ORGANISATION, Trial, try_out
 from headwater.read.lines import Reading
 from headwater.stages.header import Mapper
-from headwater.store.folder import Folder
+from headwater.store.folder import Folder, folder_at
 from headwater.store.originals import Originals
 from headwater.workspace.profile import BASE, ENGLAND, load_profile
 
@@ -77,7 +77,7 @@ def scratch_cache(desk: Desk) -> Iterator[Folder]:
     # In the cache, since the system's temporary folder may be in memory.
     (home := desk.store.cache.path / "_uploads").mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as scratch:
-        yield Folder(Path(scratch).as_uri())
+        yield folder_at(Path(scratch))
 
 
 def _survey(

@@ -43,7 +43,7 @@ def export(store: Store, name: str, path: Path, form: str | None) -> None:
         if module != "sqlite":
             import_module(f"headwater.publish.{module}").write(draft, *_rows(db, store, publication, module))
         elif publication.kind == "dataset":
-            import_module("headwater.publish.sqlite").write(db, DatasetSql(store, publication), draft)
+            import_module("headwater.publish.sqlite").write(db, DatasetSql(store, publication, db), draft)
         else:
             _replace(
                 Connection(path.name, "sqlite", str(draft.resolve())), *_rows(db, store, publication, None)
@@ -75,7 +75,7 @@ def _reading(store: Store, publication: Publication) -> Iterator[duckdb.DuckDBPy
         with connection() as db:
             yield db
     except duckdb.Error as error:
-        folder = store.folder(publication.name, "").path
+        folder = store.folder(publication.name, "")
         remedy = f"\nIf its tables are damaged, delete {folder} and build it again."
         rebuilt = publication.kind == "dataset"
         raise HeadwaterError(
@@ -88,7 +88,7 @@ def _rows(
 ) -> tuple[Layout, Iterator[pl.DataFrame]]:
     """As the format of that `module` takes them, or with None as a database does."""
     if publication.kind == "dataset":
-        select, layout = _entities(DatasetSql(store, publication), module)
+        select, layout = _entities(DatasetSql(store, publication, db), module)
     else:
         select, layout = _table(db, store, publication, module)
     batches = frames(db.sql(select))

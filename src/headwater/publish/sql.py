@@ -1,7 +1,7 @@
 """A built dataset's stored tables as SQL: its typed entities, its facts and its issues."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
@@ -11,7 +11,9 @@ import msgspec
 from headwater.model import columns as c
 from headwater.model.built import Built, BuiltField, Credit
 from headwater.model.dataset import BLANK_IS_A_VALUE, FRACTIONAL, sql_name
+from headwater.model.settings import fingerprint
 from headwater.store.catalogue import Publication
+from headwater.store.folder import Folder, LocalFolder
 from headwater.store.store import Store
 
 _TYPES = {"integer": "BIGINT", "flag": "BOOLEAN", "date": "DATE", "time": "TIME", "timestamp": "TIMESTAMP"}
@@ -37,6 +39,14 @@ def parquet_files(paths: Iterable[object], *, alike: bool = True) -> str:
     return f"read_parquet([{', '.join(exact)}], hive_partitioning = false, union_by_name = {not alike})"
 
 
+def parquet_in(db: duckdb.DuckDBPyConnection, folder: Folder, names: Sequence[str]) -> str:
+    """Something to select from. DuckDB's core reads only local files, so it gets others through Arrow."""
+    if isinstance(folder, LocalFolder):
+        return parquet_files(folder.places(names))
+    db.register(name := f"@{fingerprint(folder.url, names)}", folder.dataset(names))
+    return quoted(name)
+
+
 @contextmanager
 def connection(memory_limit: str = _MEMORY_LIMIT) -> Iterator[duckdb.DuckDBPyConnection]:
     with TemporaryDirectory(prefix="headwater-") as spill:
@@ -55,18 +65,17 @@ def connection(memory_limit: str = _MEMORY_LIMIT) -> Iterator[duckdb.DuckDBPyCon
 class DatasetSql:
     """Writes SELECT statements over one publication."""
 
-    def __init__(self, store: Store, publication: Publication) -> None:
+    def __init__(self, store: Store, publication: Publication, db: duckdb.DuckDBPyConnection) -> None:
         self.name = publication.name
         self.built = msgspec.json.decode(publication.details, type=Built)
-        self._store, self._publication = store, publication
+        self._store, self._publication, self._db = store, publication, db
 
-    def paths(self, table: str) -> list[str]:
-        folder = self._store.folder(self.name, table).path
-        return [str(folder / file) for file in self._store.files(self._publication, table)]
+    def files(self, table: str) -> tuple[Folder, list[str]]:
+        return self._store.folder(self.name, table), self._store.files(self._publication, table)
 
     def stored(self, table: str) -> str:
         """Something to select from. Only for Headwater's own SQL, since it reads files."""
-        return parquet_files(self.paths(table))
+        return parquet_in(self._db, *self.files(table))
 
     def entities(self, *, typed: bool, hyphens: bool = True, box: bool = False) -> str:
         """One row an entity, in entity order."""

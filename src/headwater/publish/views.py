@@ -37,13 +37,14 @@ class Registered(DatasetSql):
     def __init__(
         self, store: Store, publication: Publication, db: duckdb.DuckDBPyConnection, scope: Scope
     ) -> None:
-        super().__init__(store, publication)
-        self._db, self._scope = db, scope
+        super().__init__(store, publication, db)
+        self._scope = scope
 
     def stored(self, table: str) -> str:
         name = f"@{self.name}/{table}"
         if self._scope.unlimited or (self._scope.whole(self.name) and table in ("entity", "entry")):
-            rows = arrow.dataset(self.paths(table), format="parquet")
+            folder, files = self.files(table)
+            rows = folder.dataset(files)
         else:
             rows = self._scope.stored(self._store, self._publication, table).collect().to_arrow()
         self._db.register(name, rows)
@@ -153,7 +154,7 @@ class Views:
         ontology = OntologyTable.find(self._store, table.name) if table.name in self._ontologies else None
         table = ontology or table
         schema = table.schema().to_frame().to_arrow().schema
-        rows = arrow.dataset(list(map(str, table.paths())), schema, "parquet")
+        rows = table.folder.dataset(table.files(), schema)
         if ontology and ontology.waiting:
             rows = arrow.dataset([rows, arrow.dataset(ontology.inbox().to_arrow())])
         self._db.register(f"@{table.name}", rows)

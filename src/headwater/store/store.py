@@ -1,6 +1,7 @@
 """A workspace's store: its catalogue, its tables and its cache."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from headwater.model.dataset import RESERVED, sql_name
 from headwater.model.errors import ConfigError, UsageError
 from headwater.store.catalogue import Catalogue, Kind, Publication
 from headwater.store.engine import Engine
-from headwater.store.folder import Folder
+from headwater.store.folder import Folder, LocalFolder, folder_at
 from headwater.store.sqlite import Sqlite
 from headwater.workspace.folder import ConnectionSettings, WorkspaceFolder, WorkspaceSettings
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 EDITS = "_edits"
 # Takes the place of the setting, and may hold a password.
 _CATALOGUE_VARIABLE = "HEADWATER_CATALOGUE"
+_S3_URL = r"s3://[\w.-]+(/[\w.=-]+)*/?"
 # Every store of one workspace shares its connections.
 _ENGINES: WeakValueDictionary[object, Engine] = WeakValueDictionary()
 
@@ -43,13 +45,15 @@ class Store:
     def __init__(self, workspace: WorkspaceFolder) -> None:
         engine, self._home = _catalogue_of(workspace)
         self.catalogue = Catalogue(engine)
-        self._tables = _located(workspace, "tables", "file://")
-        self.resources = _located(workspace, "resources", "file://")
+        self.tables = _folder(workspace, "tables")
+        self.resources = _folder(workspace, "resources")
         self.logs = self._home / "logs"
-        self.cache = _located(workspace, "cache", "file://")
+        self.cache = _folder(workspace, "cache")
+        # What must be on this machine's disk, wherever the rest is. It can be deleted like the cache.
+        self.scratch = self.cache if isinstance(self.cache, LocalFolder) else folder_at(self._home / "cache")
 
     def folder(self, publication: str, table: str) -> Folder:
-        return self._tables / publication / table
+        return self.tables / publication / table
 
     def table(self, publication: str, table: str) -> "Table":
         from headwater.store.table import Table
@@ -130,7 +134,7 @@ def _catalogue_of(workspace: WorkspaceFolder) -> tuple[Engine, Path]:
     """Its engine, and the folder for locks and logs."""
     given = os.environ.get(_CATALOGUE_VARIABLE) or workspace.settings.catalogue
     if not given.startswith("postgres") or "://" not in given:
-        path = _located(workspace, "catalogue", "sqlite:///", given).path
+        path = _located(workspace, "catalogue", given, "sqlite:///", "postgresql://").path
         return _ENGINES.get(path) or _ENGINES.setdefault(path, Sqlite(path)), path.parent
     from headwater.store.postgresql import PostgreSql
     from headwater.workspace import connections
@@ -148,11 +152,24 @@ def _catalogue_of(workspace: WorkspaceFolder) -> tuple[Engine, Path]:
     return _ENGINES.get(key) or _ENGINES.setdefault(key, PostgreSql(connection, embedded)), embedded.parent
 
 
-def _located(workspace: WorkspaceFolder, setting: str, scheme: str, given: str = "") -> Folder:
-    given = given or getattr(workspace.settings, setting)
-    if "://" in given and not given.startswith(scheme):
+def bucket_of(workspace: WorkspaceFolder, collection: str) -> Folder | None:
+    """Where a build keeps the collection's resources for workers to read, if the store is in S3."""
+    resources = _folder(workspace, "resources")
+    return None if isinstance(resources, LocalFolder) else resources / "collection" / collection
+
+
+def _folder(workspace: WorkspaceFolder, setting: str) -> Folder:
+    return _located(workspace, setting, getattr(workspace.settings, setting), "file://", "s3://")
+
+
+def _located(workspace: WorkspaceFolder, setting: str, given: str, *schemes: str) -> Folder:
+    place = workspace.settings_file.place(setting)
+    if "://" in given and not given.startswith(schemes):
         problem = f"{given.partition('://')[0]}:// is not supported"
-        raise ConfigError(workspace.settings_file.place(setting), problem, f"Give a path, or a {scheme} URL.")
-    if given.startswith("file://"):
-        return Folder(given)
-    return Folder((workspace.root / given.removeprefix(scheme)).resolve().as_uri())
+        raise ConfigError(place, problem, f"Give a path, or a URL that starts with {' or '.join(schemes)}")
+    if given.startswith("s3://") and not re.fullmatch(_S3_URL, given):
+        remedy = "Write s3://bucket/folder in plain letters, with any keys in the environment."
+        raise ConfigError(place, "this is not the URL of a folder in a bucket", remedy)
+    if given.startswith(("file://", "s3://")):
+        return folder_at(given)
+    return folder_at((workspace.root / given.removeprefix(schemes[0])).resolve())

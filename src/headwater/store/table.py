@@ -54,7 +54,7 @@ class Table(NamedTuple):
     def files(self, version: int) -> list[str]:
         stamp, known = self._stamp(version), _KNOWN.get(self.folder.url)
         if not (stamp and known and (known.version, known.stamp) == (version, stamp)):
-            known = _Known(version, stamp, frozenset(_files(DeltaTable(self.folder.url, version=version))))
+            known = _Known(version, stamp, frozenset(_files(self._opened(version))))
             _remember(self.folder.url, known)
         return sorted(known.files)
 
@@ -82,6 +82,7 @@ class Table(NamedTuple):
                 added(names),
                 mode="overwrite",
                 configuration=_SETTINGS,
+                storage_options=self.folder.options,
                 post_commithook_properties=_NO_HOOKS,
             )
             table = None
@@ -109,7 +110,10 @@ class Table(NamedTuple):
             known.table.update_incremental()
             return known.table
         made = any(name.endswith(".json") for name in (self.folder / _LOG).names())
-        return DeltaTable(self.folder.url) if made else None
+        return self._opened() if made else None
+
+    def _opened(self, version: int | None = None) -> DeltaTable:
+        return DeltaTable(self.folder.url, version, self.folder.options)
 
     def _stamp(self, version: int) -> object:
         """Tells a version from its namesake in a table that has been deleted and made again."""
@@ -122,7 +126,7 @@ class Table(NamedTuple):
         versions = {name: int(name[:20]) for name in log.names() if name[:20].isdecimal()}
         checkpoints = [version for name, version in versions.items() if ".checkpoint." in name]
         if recorded - max(checkpoints, default=0) >= CHECKPOINT_EVERY:
-            DeltaTable(self.folder.url, version=recorded).create_checkpoint()
+            self._opened(recorded).create_checkpoint()
         oldest = max((version for version in checkpoints if version <= recorded - _VERSIONS_KEPT), default=0)
         log.delete(name for name, version in versions.items() if version < oldest)
 

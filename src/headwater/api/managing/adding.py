@@ -24,7 +24,7 @@ from headwater.model.errors import HeadwaterError, UnreadableError
 from headwater.model.resource import Endpoint
 from headwater.model.rules import IGNORE
 from headwater.model.settings import fingerprint
-from headwater.store.folder import Folder
+from headwater.store.folder import folder_at
 from headwater.workspace.collection import hash_of_url
 
 _SHOWN, _EXAMPLES, _CELL = 10, 3, 120
@@ -134,7 +134,7 @@ def accept(context: Context, pending: Pending, assign: bool) -> Outcome:
 def _opened(arrival: Arrival) -> Iterator[Arrival]:
     with TemporaryDirectory(dir=arrival.path.parent) as scratch:
         try:
-            yield replace(arrival, cache=Folder(Path(scratch).as_uri()))
+            yield replace(arrival, cache=folder_at(Path(scratch)))
         except UnreadableError as error:
             raise UnreadableError(f"{arrival.name} cannot be read: {error}") from None
 

@@ -13,7 +13,7 @@ import msgspec
 from headwater.files import replacing
 from headwater.model.errors import UsageError
 from headwater.model.settings import fingerprint
-from headwater.store.folder import Folder
+from headwater.store.folder import folder_at
 from headwater.store.store import EDITS, Store
 from headwater.workspace.folder import WorkspaceFolder
 
@@ -44,7 +44,7 @@ class Draft:
 
     def __init__(self, folder: WorkspaceFolder, store: Store, collection: str) -> None:
         self.folder, self._store, self.collection = folder, store, collection
-        self._home = Folder((folder.root / ".headwater" / "drafts" / collection).as_uri())
+        self._home = folder_at(folder.root / ".headwater" / "drafts" / collection)
 
     @property
     def files(self) -> list[str]:

@@ -8,6 +8,7 @@ import msgspec
 import polars as pl
 from pyarrow import parquet
 
+from headwater.datasets.build import details_of
 from headwater.flows.intake import Intake
 from headwater.flows.origins.asking import Answer, Asking
 from headwater.flows.reading import TYPES_KEY
@@ -18,7 +19,7 @@ from headwater.model.dataset import sql_name
 from headwater.model.errors import suggest
 from headwater.model.settings import fingerprint
 from headwater.model.table import GEOMETRY
-from headwater.publish.sql import DatasetSql, quoted
+from headwater.publish.sql import quoted
 from headwater.read.lines import as_text
 from headwater.store.rows import RowTable
 
@@ -95,7 +96,7 @@ class Dataset(Asking, frozen=True):
             remedy = suggest(self.dataset, published, f"Run `headwater build {self.dataset}` first.")
             raise SettingError("dataset", f"no dataset '{self.dataset}' has been built", remedy)
         if published[name].kind == "dataset":
-            types = dict.fromkeys(map(sql_name, DatasetSql(store, published[name]).built.shapes), GEOMETRY)
+            types = dict.fromkeys(map(sql_name, details_of(published[name]).shapes), GEOMETRY)
         else:
             stored = RowTable(store, name, published[name]).stored
             types = stored.types if stored else {}
