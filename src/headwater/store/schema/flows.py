@@ -11,6 +11,8 @@ FORMAT_1 = (
         arrived_at TEXT NOT NULL
     )""",
     "CREATE INDEX arrival_resource ON arrival (resource)",
+    # The arrivals whose original has been deleted on purpose.
+    "CREATE TABLE expired (arrival BIGINT PRIMARY KEY)",
     """CREATE TABLE mark (
         flow TEXT NOT NULL,
         subject TEXT NOT NULL,
