@@ -9,6 +9,7 @@ with cluster.losing_a_worker(after=3): ...    # kills one that is busy, once the
 import itertools
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -68,6 +69,8 @@ class Processes:
 class SeaweedFS(Processes):
     """An S3 server with one bucket."""
 
+    _said = ""
+
     @staticmethod
     def program():
         beside = Path(__file__).parents[1] / ".ci/programs/bin"
@@ -98,7 +101,13 @@ class SeaweedFS(Processes):
         }
         self._numbers = itertools.count(1)
         until(lambda: self._listens(ports["s3.port"]), self.log)
+        self._said = self.log.read_text()
         self._make_bucket()
+
+    def __exit__(self, *_):
+        super().__exit__()
+        for left in re.findall(r"Unix socket (\S+-grpc-\d+\.sock)", self._said):
+            Path(left).unlink(missing_ok=True)
 
     def folder_url(self):
         return f"s3://headwater/{next(self._numbers)}"

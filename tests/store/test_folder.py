@@ -23,6 +23,14 @@ def test_files_are_written_listed_read_moved_and_deleted(folder, tmp_path):
     (folder / "inner").move("b", folder, "a")
     with pickle.loads(pickle.dumps(folder)).opened("a") as path:
         assert path.read_bytes() == folder.read("a") == b"three"
+    with folder.stream("a") as file:
+        assert (file.seek(-2, 2), file.read(), file.seek(1), file.read(2), file.tell()) == (
+            3,
+            b"ee",
+            1,
+            b"hr",
+            3,
+        )
     assert folder.stamp("a") != stamp
     folder.delete(["a", "absent"])
     with pytest.raises(FileNotFoundError), folder.opened("a"):

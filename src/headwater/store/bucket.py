@@ -1,14 +1,16 @@
 """A folder in S3-compatible storage. Each machine finds its address and keys in its own environment."""
 
+import io
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, BinaryIO
 
+from obstore import Bytes
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import S3Store
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 # S3 takes 10,000 parts.
 _PART_BYTES = 64 * MIB
+_BUFFER_BYTES = 4 * MIB
 # An object's time cannot be set, so `touch` lists names in a new object of this folder.
 _TOUCHED = "_touched"
 
@@ -48,6 +51,31 @@ def _arrow_client(endpoint: str, region: str, *_: str) -> "FileSystem":
     from pyarrow.fs import S3FileSystem
 
     return S3FileSystem(endpoint_override=endpoint or None, region=region)
+
+
+class _Ranges(io.RawIOBase):
+    """obstore's own reader is not a Python file, which zipfile and others need."""
+
+    def __init__(self, fetch: Callable[[int, int], Bytes], size: int) -> None:
+        self._fetch, self._size, self._at = fetch, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = max(0, (0, self._at, self._size)[whence] + offset)
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        if count := max(0, min(len(buffer), self._size - self._at)):
+            buffer[:count] = self._fetch(self._at, self._at + count)
+            self._at += count
+        return count
+
+    def readall(self) -> bytes:
+        return self.read(max(0, self._size - self._at))
 
 
 class Bucket(Folder):
@@ -123,6 +151,13 @@ class Bucket(Folder):
             with self._reached() as client, (path := Path(scratch, name)).open("wb") as file:
                 file.writelines(client.get(self._key(name)).stream())
             yield path
+
+    def stream(self, name: str) -> BinaryIO:
+        return io.BufferedReader(_Ranges(partial(self._range, name), self.size(name)), _BUFFER_BYTES)
+
+    def _range(self, name: str, start: int, end: int) -> Bytes:
+        with self._reached() as client:
+            return client.get_range(self._key(name), start=start, end=end)
 
     @contextmanager
     def draft(self, name: str, *, durable: bool = True) -> Iterator[Path]:

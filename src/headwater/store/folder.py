@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from headwater.files import replacing
@@ -67,6 +67,10 @@ class Folder(ABC):
     @abstractmethod
     def opened(self, name: str) -> AbstractContextManager[Path]:
         """The file on this machine, to be read only."""
+
+    @abstractmethod
+    def stream(self, name: str) -> BinaryIO:
+        """Can seek, and fetches little more than is read."""
 
     @abstractmethod
     def draft(self, name: str, *, durable: bool = True) -> AbstractContextManager[Path]:
@@ -191,6 +195,9 @@ class LocalFolder(Folder):
     def opened(self, name: str) -> AbstractContextManager[Path]:
         self.size(name)
         return nullcontext(self.path / name)
+
+    def stream(self, name: str) -> BinaryIO:
+        return (self.path / name).open("rb")
 
     @contextmanager
     def draft(self, name: str, *, durable: bool = True) -> Iterator[Path]:

@@ -43,14 +43,14 @@ class Contents(NamedTuple):
 
 class Store:
     def __init__(self, workspace: WorkspaceFolder) -> None:
-        engine, self._home = _catalogue_of(workspace)
+        engine, self.home = _catalogue_of(workspace)
         self.catalogue = Catalogue(engine)
         self.tables = _folder(workspace, "tables")
         self.resources = _folder(workspace, "resources")
-        self.logs = self._home / "logs"
+        self.logs = self.home / "logs"
         self.cache = _folder(workspace, "cache")
         # What must be on this machine's disk, wherever the rest is. It can be deleted like the cache.
-        self.scratch = self.cache if isinstance(self.cache, LocalFolder) else folder_at(self._home / "cache")
+        self.scratch = self.cache if isinstance(self.cache, LocalFolder) else folder_at(self.home / "cache")
 
     def folder(self, publication: str, table: str) -> Folder:
         return self.tables / publication / table
@@ -84,17 +84,29 @@ class Store:
     def locked(
         self, name: str, waiting: Callable[[], None] = lambda: None, stop: Event | None = None
     ) -> Iterator[None]:
-        """One writer at a time. The system lets go of the lock if its holder is killed.
+        """One writer at a time, on any machine. The lock is let go if its holder is killed.
 
         Raises InterruptedError if `stop` is set while it waits.
         """
+        with self._locked_here(name, waiting, stop), self.catalogue.holding(name, waiting, stop):
+            yield
+
+    def is_locked(self, name: str) -> bool:
+        (impatient := Event()).set()
+        try:
+            with self._locked_here(name, lambda: None, impatient):
+                return self.catalogue.is_held(name)
+        except InterruptedError:
+            return True
+
+    @contextmanager
+    def _locked_here(self, name: str, waiting: Callable[[], None], stop: Event | None) -> Iterator[None]:
         from filelock import FileLock, Timeout
 
-        home = self._home
-        (home / "locks").mkdir(parents=True, exist_ok=True)
-        if home.name == ".headwater" and not (home / ".gitignore").exists():
-            (home / ".gitignore").write_text("*\n")
-        lock = FileLock(home / "locks" / f"{name}.lock")
+        (self.home / "locks").mkdir(parents=True, exist_ok=True)
+        if self.home.name == ".headwater" and not (self.home / ".gitignore").exists():
+            (self.home / ".gitignore").write_text("*\n")
+        lock = FileLock(self.home / "locks" / f"{name}.lock")
         try:
             lock.acquire(blocking=False)
         except Timeout:
@@ -107,14 +119,6 @@ class Store:
             yield
         finally:
             lock.release()
-
-    def is_locked(self, name: str) -> bool:
-        (impatient := Event()).set()
-        try:
-            with self.locked(name, stop=impatient):
-                return False
-        except InterruptedError:
-            return True
 
     def publish(self, name: str, fingerprint: str, details: str, tables: Mapping[str, Contents]) -> None:
         """Commits each table, then records them all at once. The caller holds the lock `name`."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from deltalake import DeltaTable, PostCommitHookProperties, Schema
+from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Schema
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
 from headwater.store.folder import Folder
@@ -21,6 +21,8 @@ _VERSIONS_KEPT = 200
 _LOG = "_delta_log"
 # Left to itself, Delta would clear the log of a version that the catalogue may still name.
 _NO_HOOKS = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
+# A second try would take the next version, after that of a writer who has lost the lock.
+_ONE_TRY = CommitProperties(max_commit_retries=0)
 # `vacuum` has no use for the log's list of removed files, which would slow every reader.
 _SETTINGS: dict[str, str | None] = {"delta.deletedFileRetentionDuration": "interval 1 minutes"}
 
@@ -83,11 +85,14 @@ class Table(NamedTuple):
                 mode="overwrite",
                 configuration=_SETTINGS,
                 storage_options=self.folder.options,
+                commit_properties=_ONE_TRY,
                 post_commithook_properties=_NO_HOOKS,
             )
             table = None
         elif actions:
-            table.create_write_transaction(actions, "append", schema, post_commithook_properties=_NO_HOOKS)
+            table.create_write_transaction(
+                actions, "append", schema, commit_properties=_ONE_TRY, post_commithook_properties=_NO_HOOKS
+            )
         else:
             return version - 1
         (self.folder / _LOG).sync(_commit_file(version))
