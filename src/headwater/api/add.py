@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 import msgspec
@@ -19,6 +20,7 @@ from headwater.model.errors import HeadwaterError, UsageError, suggest
 from headwater.model.masking import masked
 from headwater.model.resource import Source
 from headwater.store.store import EDITS
+from headwater.workspace.checks import conversion
 from headwater.workspace.collection import Collection, is_gone
 from headwater.workspace.column_rules import add_column_rules, check_field
 from headwater.workspace.draft import Draft, drafting
@@ -62,6 +64,8 @@ class Choices(NamedTuple):
     columns: Mapping[str, str]
     propose: bool
     assign: bool
+    # Cells of convert.csv, for what would be misjudged in this endpoint's files.
+    convert: Mapping[str, str] = MappingProxyType({})
 
 
 def check_request(folder: WorkspaceFolder, where: str, terms: Terms) -> None:
@@ -111,6 +115,8 @@ def _drafted(
         raise UsageError("Name the organisation that publishes the file.")
     is_new = list_organisation(draft.open(), curie)
     sharers = _sharers(context.folder.collection(dataset.collection), arrival, curie, choices)
+    if choices.convert:
+        _convert(planned(), arrival, choices.convert)
     asked = [ColumnMapping(column, field, "as you asked") for column, field in choices.columns.items()]
     mappings = _map(planned(), arrival, asked) if asked else ()
     if choices.propose and not sharers:
@@ -141,10 +147,11 @@ def _sharers(collection: Collection, arrival: Arrival, curie: str, choices: Choi
             raise HeadwaterError(f"{arrival.name} was not added: {row.place} retires this very file.")
     known = (resource for resource in collection.resources if resource.hash == arrival.hash)
     sharers = tuple(other for resource in known for other in resource.organisations if other != curie)
-    if sharers and choices.columns:
+    if sharers and (choices.columns or choices.convert):
+        option, table = ("map", "column") if choices.columns else (next(iter(choices.convert)), "convert")
         raise UsageError(
-            f"{arrival.name} is byte for byte a file of {', '.join(sharers)}, so --map would change "
-            "their values too. If that is meant, edit column.csv."
+            f"{arrival.name} is byte for byte a file of {', '.join(sharers)}, so --{option} would change "
+            f"their values too. If that is meant, edit {table}.csv."
         )
     return sharers
 
@@ -165,6 +172,13 @@ def _assign(context: Context, arrival: Arrival, plan: Plan) -> Assignment:
     return assignment
 
 
+def _convert(plan: Plan, arrival: Arrival, given: Mapping[str, str]) -> None:
+    wanted, present = conversion(given), plan.book.for_resource(plan.resources[0]).convert
+    if any(getattr(wanted, name) != getattr(present, name) for name in given):
+        row = {"dataset": plan.dataset.name, "endpoint": arrival.endpoint.hash, **given}
+        plan.book.table("convert").append(tuple(row), [row])
+
+
 def _map(plan: Plan, arrival: Arrival, mappings: list[ColumnMapping]) -> tuple[ColumnMapping, ...]:
     """Adds the rules that the endpoint does not have yet, and returns those."""
     for mapping in mappings:
@@ -178,7 +192,8 @@ def _map(plan: Plan, arrival: Arrival, mappings: list[ColumnMapping]) -> tuple[C
 
 def _refuse_if_useless(check: Check, arrival: Arrival, dataset: Dataset, choices: Choices) -> None:
     if check.problem:
-        raise HeadwaterError(f"{arrival.name} was not added: {check.problem} Or give --map COLUMN=FIELD.")
+        remedy = "Or give --map COLUMN=FIELD, --encoding, --sheet or --layer."
+        raise HeadwaterError(f"{arrival.name} was not added: {check.problem} {remedy}")
     for column in choices.columns:
         if dataset.profile.fold(column) not in map(dataset.profile.fold, check.columns):
             raise UsageError(f"{arrival.name} has no column '{column}'. {suggest(column, check.columns)}")

@@ -18,7 +18,9 @@ _EXAMPLE = """\
 reference: id            # the field that identifies a row among its publisher's
 # crs: EPSG:25832        # for coordinates in files that declare no CRS
 # bounds: [5.8, 47.2, 15.1, 55.1]    # west, south, east, north; anything outside is an issue
-# date-order: day-first  # or month-first, for dates such as 01/02/2024
+# date-order: day-first  # or month-first or year-first, for dates such as 01/02/2024
+# decimal-mark: ","      # for numbers such as 1,234
+# time-zone: Europe/Berlin
 
 fields:
   # Types: text, integer, decimal, flag, url, date, time, timestamp, point, multipolygon, geometry.

@@ -118,6 +118,7 @@ class Workspace(
         documentation_url: str = "",
         start_date: str = "",
         columns: Mapping[str, str] | None = None,
+        convert: Mapping[str, str] | None = None,
         propose: bool = True,
         assign: bool = True,
         confirm: Callable[["Addition"], bool] = lambda addition: True,
@@ -132,7 +133,8 @@ class Workspace(
             with arriving(
                 context, where, dataset, organisation, plugin=plugin, parameters=parameters
             ) as arrival:
-                return add(context, arrival, dataset, terms, Choices(columns or {}, propose, assign), confirm)
+                choices = Choices(columns or {}, propose, assign, convert or {})
+                return add(context, arrival, dataset, terms, choices, confirm)
 
     def assign(
         self,

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from headwater.api.add import Addition
 
 _CHECKED_ROWS = 20
+_CONVERTED = ("encoding", "crs", "sheet", "layer", "member")
 
 
 def _as_object(context: click.Context, parameter: click.Parameter, text: str | None) -> dict[str, Any]:
@@ -64,12 +65,18 @@ with_parameters = option(
     callback=_as_pairs,
     help="Map a column yourself.",
 )
+@option("--encoding", help="The file's, such as euc-jp, if it is not the dataset's.")
+@option("--crs", help="That of its coordinates, such as EPSG:2263, if it is not the dataset's.")
+@option("--sheet", help="A workbook's sheet, by name or number.")
+@option("--layer", help="A geographic file's layer.")
+@option("--member", help="The file to take from a zip.")
 @option("--propose/--no-propose", default=True, help="Propose fields for the other columns.")
 @option("--assign/--no-assign", default=True, help="Number its new references.")
 @without_asking
 @pass_obj
 def add(root: Path, /, where: str, dataset: str, organisation: str, yes: bool, **choices: Any) -> None:
     """Take in a file or URL, with its column rules and entities, after a preview."""
+    convert = {name: cell for name in _CONVERTED if (cell := choices.pop(name))}
     with Bars() as bars:
 
         def confirm(addition: "Addition") -> bool:
@@ -78,7 +85,7 @@ def add(root: Path, /, where: str, dataset: str, organisation: str, yes: bool, *
             return bool(addition.files) and agreed("Add it?", yes)
 
         added = headwater.Workspace(root, progress=bars).add(
-            where, dataset, organisation, confirm=confirm, **choices
+            where, dataset, organisation, convert=convert, confirm=confirm, **choices
         )
     if added.written:
         waiting = not added.assignment and ("unknown entity", "entity") in added.check.issue_counts
@@ -96,6 +103,9 @@ def _preview(addition: "Addition") -> None:
     for mapping in addition.mappings:
         say(f"  {mapping.column} → {mapping.field}: {mapping.reason}")
     reports.check(addition.check, omit="unknown entity" if addition.assignment else "")
+    for issue_type, field in addition.check.issue_counts:
+        if issue_type == "missing column":
+            say(f"If a column holds {field}, add this file with --map COLUMN={field}.", "yellow")
     if addition.assignment:
         report_assignment(addition.assignment)
     if addition.new_organisation:

@@ -50,6 +50,9 @@ def settle(clues: Clues, dataset: Dataset, separator: str) -> dict[str, Habit]:
         declared = (
             dataset.profile.dates.order if ambiguity is DATE_ORDER else dataset.profile.numbers.decimal_mark
         )
+        # Such a file's short dates look like day-first ones, so they prove nothing about its others.
+        if declared == "year-first":
+            own, everywhere, declared = set(), set(), None
         proved, hinted = (next(iter(found)) if len(found) == 1 else None for found in (own, everywhere))
         reading = proved or declared or hinted
         if ambiguity is not DATE_ORDER and declared == ".":

@@ -1,16 +1,20 @@
 """Values from a list, several to a cell with `;` between. One that is not listed is kept."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
 
-from headwater.values.column import PROBLEMS, Cleaned, on_distinct
+from headwater.values.column import PROBLEMS, Cleaned, on_distinct, unaccented
 
 
 def match(text: pl.Series, categories: Sequence[str]) -> Cleaned:
     listed = {_key(category): category for category in reversed(categories)}
     exact = set(categories)
+    # Accents may be left off, unless they are all that tells two categories apart.
+    plain = Counter(map(unaccented, listed))
+    listed |= {unaccented(key): category for key, category in listed.items() if plain[unaccented(key)] == 1}
 
     def work(distinct: pl.DataFrame) -> pl.DataFrame:
         rows = []

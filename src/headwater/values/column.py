@@ -1,5 +1,7 @@
 """What every datatype takes and gives, and the tools for working on part of a column."""
 
+import re
+import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -104,6 +106,10 @@ _FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)} | {"
 def narrowed(text: pl.Series) -> pl.Series:
     """Full-width letters and digits, and the typographic minus, as their ASCII twins."""
     return where(text, not_ascii(text), lambda wide: wide.str.replace_many(_FULL_WIDTH))
+
+
+def unaccented(word: str) -> str:
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word)))
 
 
 def not_ascii(text: pl.Series) -> pl.Series:

@@ -17,10 +17,14 @@ from headwater.values.column import Cells, Cleaned, once_for_each_cell, problems
 Shapes = NDArray[Any]
 
 _RING_VERTICES = 4
+_BARE_POINT = r"^[(\[]? *(-?[0-9]+\.[0-9]+) *[,; ] *(-?[0-9]+\.[0-9]+) *[)\]]?$"
 _POLYGONAL = (GeometryType.POLYGON, GeometryType.MULTIPOLYGON, GeometryType.GEOMETRYCOLLECTION)
 
 
 def point(cells: Cells) -> Cleaned:
+    # Latitude comes first by custom, but only bounds can show that it did.
+    if cells.profile.geometry.bounds and cells.profile.geometry.bare_points:
+        cells = cells._replace(text=cells.text.str.replace(_BARE_POINT, "POINT ($2 $1)"))
     shapes = parse(cells.text)
     kinds = shapely.get_type_id(shapes)
     lone = (kinds == GeometryType.MULTIPOINT) & (shapely.get_num_geometries(shapes) == 1)
