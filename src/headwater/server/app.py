@@ -52,7 +52,7 @@ from headwater.server.state import Server
 from headwater.server.subject import Subject
 
 SUBJECTS: tuple[Subject, ...] = tuple(
-    package.subject for package in (reading, uploads, devices, flows, running, managing, accounts)
+    package.subject for package in (reading, uploads, devices, flows, accounts, running, managing)
 )
 
 

@@ -45,7 +45,7 @@ class Pages:
             if self.may_open(visit, link.path) and (not link.roles or visit.caller.role in link.roles)
         ]
         order = sorted(
-            get_args(Section), key=lambda name: visit.caller.role == "provider" and name != "Supply"
+            get_args(Section), key=lambda name: visit.caller.role == "provider" and name != "Uploads"
         )
         sections = {name: [link for link in links if link.section == name] for name in order}
         return {name: links for name, links in sections.items() if links}

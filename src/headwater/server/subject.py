@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from headwater.server.visit import Visit
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
-Section = Literal["Explore", "Supply", "Process", "Manage", "Admin"]
+Section = Literal["Explore", "Process", "Manage", "Uploads", "Devices", "Admin"]
 Service = Callable[["Server"], AbstractContextManager[Any] | AbstractAsyncContextManager[Any]]
 
 

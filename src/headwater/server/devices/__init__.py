@@ -16,9 +16,9 @@ subject = Subject(
     api=[protocol.router, api.router],
     pages=[ontology_pages.router, device_pages.router],
     links=[
-        Link("Ontologies", "/ontologies", "Supply", "ontology", "Tables that devices and flows write to."),
+        Link("Ontologies", "/ontologies", "Devices", "ontology", "Tables that devices and flows write to."),
         Link(
-            "Devices", "/devices", "Supply", "device", "What may read and write ontologies, and its tokens."
+            "Devices", "/devices", "Devices", "device", "What may read and write ontologies, and its tokens."
         ),
     ],
     services=[protocol.serving],
