@@ -22,6 +22,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.servers import PASSWORD
+
 KEY, SECRET = "headwater", "open-sesame"
 
 
@@ -88,7 +90,7 @@ class SeaweedFS(Processes):
         settings = ports | {
             "dir": self.folder, "ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.peers": "none",
             "master.telemetry": "false", "master.volumeSizeLimitMB": 4096, "volume.max": 32,
-            "volume.minFreeSpace": 0, "filer.localSocket": "filer.sock", "filer.maxMB": 64, "s3": "true",
+            "volume.minFreeSpace": 0, "filer.localSocket": "filer.sock", "s3": "true",
             "s3.config": "s3.json", "s3.port.iceberg": 0, "s3.iam": "false", "s3.localSocket": "s3.sock",
         }  # fmt: skip
         self.process = self.spawn([self.program(), "server", *(f"-{k}={v}" for k, v in settings.items())])
@@ -208,7 +210,7 @@ def can_hide():
 def in_bucket(site, bucket, catalogue=None):
     settings = [f'{part} = "{bucket}/{part}"' for part in ("tables", "resources", "cache")]
     if catalogue:
-        settings.append(f'catalogue = "{catalogue.url}"')
+        settings.append(f'catalogue = "{catalogue.url.replace(PASSWORD, "${CATALOGUE_PASSWORD}")}"')
     site.write("headwater.toml", "\n".join([*settings, (site.root / "headwater.toml").read_text()]))
 
 
@@ -224,6 +226,7 @@ def seaweedfs():
 def bucket(seaweedfs, monkeypatch):
     for name, value in seaweedfs.environment.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("CATALOGUE_PASSWORD", PASSWORD)
     return seaweedfs.folder_url()
 
 
