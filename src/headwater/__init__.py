@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from headwater.api.files import read_file
     from headwater.api.init import init
     from headwater.api.validate import validate
+    from headwater.api.with_upkeep import restore
     from headwater.api.workspace import Workspace
     from headwater.datasets.verdict import HeldBackError
     from headwater.flows.builder import Flow
@@ -24,6 +25,7 @@ __all__ = [
     "demo",
     "init",
     "read_file",
+    "restore",
     "validate",
 ]
 
@@ -34,6 +36,7 @@ _HOMES = {
     "demo": "api.demo",
     "init": "api.init",
     "read_file": "api.files",
+    "restore": "api.with_upkeep",
     "validate": "api.validate",
 }
 

@@ -12,6 +12,7 @@ from headwater.api.with_linked import WithLinkedData
 from headwater.api.with_ontologies import WithOntologies
 from headwater.api.with_providers import WithProviders
 from headwater.api.with_schedule import WithSchedule
+from headwater.api.with_upkeep import WithUpkeep
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class Workspace(
-    WithFlows, WithLinkedData, WithGraph, WithAccess, WithProviders, WithOntologies, WithSchedule
+    WithFlows, WithLinkedData, WithGraph, WithAccess, WithProviders, WithOntologies, WithSchedule, WithUpkeep
 ):
     """A folder of datasets, collected files and rule tables. Its files are read afresh for each call.
 

@@ -20,11 +20,12 @@ from headwater.cli import (  # noqa: F401
     review,
     schedule,
     serve,
+    upkeep,
     users,
 )
 from headwater.cli.app import app
 from headwater.cli.terminal import say
-from headwater.model.errors import HeadwaterError, UsageError
+from headwater.model.errors import UsageError, is_full_disk, message_of
 
 
 def main() -> None:
@@ -37,12 +38,14 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="headwater")
-    except (HeadwaterError, OSError) as error:
-        say(f"Error: {error}", "red")
-        sys.exit(2 if isinstance(error, UsageError) else 1)
     except SystemExit as done:
         if done.code:
             raise
         # All is written and closed, and taking the libraries down one by one takes as long as some jobs.
         sys.stdout.flush()
         os._exit(0)
+    except BaseException as error:
+        if (message := message_of(error)) is None:
+            raise
+        say(f"Error: {message}", "red")
+        sys.exit(2 if isinstance(error, UsageError) and not is_full_disk(error) else 1)

@@ -16,6 +16,7 @@ _SECTIONS = {
     "Review": "status lint expect duplicates merge retire",
     "Flows": "run preview flows replay drop import",
     "Linked data": "validate harvest sparql graph bulk",
+    "Upkeep": "verify backup restore gc",
     "The server's set-up": "user public provider ontology device schedule allow",
 }
 

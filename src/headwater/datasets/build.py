@@ -121,7 +121,15 @@ class Builder:
             def progress(step: str, done: int, total: int) -> None:
                 self._progress(f"{name}: {step.lower()}", done, total)
 
+            self._prepare_to_mend(name)
             return self._unchanged(plan) or run_and_publish(plan, self._store, self._executor, progress)
+
+    def _prepare_to_mend(self, name: str) -> None:
+        """`verify` blanks the fingerprint of a dataset that it finds damaged."""
+        if (last := self._store.catalogue.publication(name)) and not last.fingerprint:
+            from headwater.store.damage import discard_damaged
+
+            discard_damaged(self._store, last)
 
     def _unchanged(self, plan: Plan) -> Summary | None:
         last = self._store.catalogue.publications().get(plan.dataset.name)

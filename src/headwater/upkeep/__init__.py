@@ -1,0 +1,1 @@
+"""Looking after a workspace: verify, backup, restore and gc."""
