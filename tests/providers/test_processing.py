@@ -116,6 +116,24 @@ def test_provider_cannot_speak_for_another(site, supplier):
     assert site.rows(NAMES) == [("1", "Green"), ("2", "Mere")]
 
 
+def test_copy_joins_anothers_entity_only_when_a_person_merges_them(site, supplier):
+    other, row = Supplier(site, "B"), 'Green,"POLYGON ((0 51,0 52,1 52,0 51))"'
+    site.declare("fields: {reference: text, name: text, geometry: multipolygon, end-date: date}")
+    supplier.upload(f"reference,name,geometry\na,{row}\n")
+    other.upload(f"reference,name,geometry,end-date\nb,{row},2020-01-01\n")
+    ended = "select entity, reference, end_date is not null from places order by 1"
+    assert site.rows(ended) == [(1, "a", False), (2, "b", True)]
+
+    site.rules("old-entity", {"old_entity": 2, "status": 301, "entity": 1})
+    assert other.upload(f"reference,name,geometry,end-date\nb,{row},\n").outcome == "processed"
+    assert site.rows(ended) == [(1, "a", False)]
+
+
+def test_extent_with_decimal_commas(supplier):
+    file = supplier.upload("lat;lon\n52,5;-1,25\n", key=supplier.add_series("Kept", format="csv"))
+    assert file.content.extent == (-1.25, 52.5, -1.25, 52.5)
+
+
 def test_data_map_is_applied_to_its_series_alone(site, supplier):
     other, theirs = Supplier(site, "B"), "Ref,Title,Label\n7,Heath,Other\n"
     assert supplier.upload(theirs).outcome == "refused"

@@ -58,7 +58,7 @@ def test_hidden_table_is_like_one_that_never_was(pool, name, scope):
 
 
 def test_provider_sees_the_rows_of_its_own_files(pool, mixed):
-    scope = Scope(frozenset(), frozenset(mixed.own))
+    scope = Scope(frozenset(), frozenset(mixed.own), ("staff-b",))
     assert pool.query("select reference, name from secret_sites", scope).rows() == [
         ("s1", "secret of B"),
         ("s3", "secret too"),

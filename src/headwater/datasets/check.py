@@ -1,6 +1,7 @@
 """What one file would give, by the very steps of a build, with nothing kept."""
 
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -11,12 +12,13 @@ from headwater.datasets.manifest import Tally
 from headwater.datasets.plan import Plan
 from headwater.datasets.publish import file_issues
 from headwater.datasets.steps import Steps
-from headwater.model.columns import ENTITY, ENTRY, LINE, SCOPE
+from headwater.model.columns import ENTITY, ENTRY, LINE, RESOURCE
 from headwater.model.errors import UnreadableError
 from headwater.model.progress import Progress
 from headwater.stages.batch import Batch
 from headwater.store.folder import Folder
 
+Taker = Callable[[pl.DataFrame], None]
 _KIND = ["issue_type", "field"]
 
 
@@ -65,34 +67,45 @@ class _Issues:
             )
 
 
+def rehearse(steps: Steps, note: Taker, numbered: Taker) -> Batch:
+    """Numbers the harmonised files, and hands on each lot of issues and of entries as it comes.
+
+    Returns all the entries, with only the columns by which they are compared with each other.
+    """
+    plan, schema = steps.plan, tables.entry_schema(steps.plan.dataset)
+    combined = (rule.field for rules in plan.combines.values() for rule in rules)
+    compared = [
+        n for n in dict.fromkeys([RESOURCE, LINE, ENTRY, *resolve.IDENTITY, *combined]) if n in schema
+    ]
+    slim = [schema.to_frame().select(compared)]
+    note(file_issues(steps.manifest.outcomes))
+    for shares in steps.shares():
+        batch, resources = number.load(steps.cache, shares)
+        batch = steps.numbering.number(batch, resources)
+        note(steps.numbering.issues_of(batch, resources))
+        entries = tables.conformed(batch.entries, schema)
+        slim.append(entries.select(compared))
+        numbered(entries)
+    batch = resolve.combine(resolve.scoped(pl.concat(slim), steps.standings), steps.standings, plan.dataset)
+    note(resolve.issues_of(batch, steps.standings))
+    return batch
+
+
 def check(plan: Plan, cache: Folder, limit: int | None, executor: Executor, progress: Progress) -> Check:
     """For a plan of one resource. `limit` bounds the entries listed, and the issues of each kind."""
     [resource] = plan.resources
     fields = [field.name for field in plan.dataset.published]
-    schema = tables.entry_schema(plan.dataset)
-    schema[SCOPE] = pl.UInt32
-    # Entries that are not listed are still compared with each other.
-    compared = [*resolve.IDENTITY, *(rule.field for rule in plan.combines.get(resource.hash, ()))]
-    kept = [LINE, ENTRY, *dict.fromkeys(name for name in compared if name in schema)]
-    listed = [name for name in fields if name not in kept]
-    slim, rest = [schema.to_frame().select(kept)], schema.to_frame().select(listed)
-    issues = _Issues(limit)
-    steps = Steps(plan, cache, executor, progress)
-    steps.harmonise()
-    outcome = steps.manifest.outcomes[resource.hash]
-    if outcome.unreadable:
-        raise UnreadableError(outcome.unreadable)
-    issues.add(file_issues({resource.hash: outcome}))
-    for shares in steps.shares():
-        batch = steps.numbering.number(*number.load(steps.cache, shares))
-        issues.add(steps.numbering.issues_of(batch, [resource]))
-        entries = tables.conformed(batch.entries, schema)
-        slim.append(entries.select(kept))
-        rest = pl.concat([rest, entries.select(listed)])[:limit]
+    listed, issues = tables.entry_schema(plan.dataset).to_frame().select(fields), _Issues(limit)
 
-    batch = resolve.combine(Batch(pl.concat(slim)), steps.standings, plan.dataset)
-    issues.add(resolve.issues_of(batch, steps.standings))
-    entries = batch.entries[:limit].hstack(rest)
+    def numbered(entries: pl.DataFrame) -> None:
+        nonlocal listed
+        listed = pl.concat([listed, entries.select(fields)])[:limit]
+
+    (steps := Steps(plan, cache, executor, progress)).harmonise()
+    if (outcome := steps.manifest.outcomes[resource.hash]).unreadable:
+        raise UnreadableError(outcome.unreadable)
+    batch = rehearse(steps, issues.add, numbered)
+    entries = listed.with_columns(batch.entries[:limit].get_columns())
     return Check(
         entries.select(pl.col(ENTITY).alias("entity"), pl.col(fields).replace("", None)),
         entries[LINE].alias("line_number"),

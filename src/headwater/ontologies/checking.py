@@ -64,6 +64,11 @@ class Checker:
         self._held = _validator(_what_columns_hold(self.layout))
         self._has_defaults = '"default"' in text
         self._members: dict[int, list[tuple[str, Schema]]] = {}
+        self._text = text
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker compiles the schema for itself."""
+        return Checker, (self._text,)
 
     def check(self, body: bytes) -> Checked:
         """`body` is one document, or an array of them."""

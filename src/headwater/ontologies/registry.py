@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from datetime import UTC, datetime
 from typing import Any
 
@@ -95,7 +94,7 @@ class Ontologies:
         layout = checker_of(schema).layout
         with self._store.locked(name):
             self._check_free(name)
-            shutil.rmtree(self._store.folder(name, "").path, ignore_errors=True)
+            (self._store.tables / name).clear()
             publication = OntologyTable(self._store, name, layout).committed([])
             row = [name, plain(description), schema, msgspec.json.encode(layout).decode(), _revision(), now()]
             with self._catalogue.writing() as db:
@@ -143,7 +142,7 @@ class Ontologies:
                 mark(self._catalogue, "table", name, public=False)
                 for subject in (identity_of(name), f"{identity_of(name)} {name}"):
                     Runs(self._catalogue).unmark(subject)
-            shutil.rmtree(self._store.folder(name, "").path, ignore_errors=True)
+            (self._store.tables / name).clear()
 
     def _check_free(self, name: str) -> None:
         if name in ontology_names(self._store):

@@ -1,8 +1,8 @@
 """Reads the files that have arrived, and accepts, holds or refuses each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,14 +47,15 @@ class _Finding:
 def check_files(desk: Desk, series: Series, waiting: Sequence[File], executor: Executor) -> None:
     """Files of one series, all in one go."""
     findings = [_Finding(file) for file in waiting]
-    names = mapped_columns(desk, series.key)
     if series.dataset:
-        profile = _try_in_dataset(desk, series, findings, names, executor)
+        with originals_of(desk, waiting) as paths:
+            profile = _try_in_dataset(desk, series, findings, paths, executor)
     else:
         usual = ENGLAND if desk.folder.specification.datasets else BASE
         profile = load_profile(
             desk.folder.root, desk.folder.settings.profile or usual, Place("headwater.toml")
         )
+        names = mapped_columns(desk, series.key)
         for finding in findings:
             _survey(desk, finding, series.date_column, profile, names)
     if series.date_column:
@@ -75,9 +76,17 @@ def check_files(desk: Desk, series: Series, waiting: Sequence[File], executor: E
 @contextmanager
 def scratch_cache(desk: Desk) -> Iterator[Folder]:
     # In the cache, since the system's temporary folder may be in memory.
-    (home := desk.store.cache.path / "_uploads").mkdir(parents=True, exist_ok=True)
+    (home := desk.store.scratch.path / "_uploads").mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as scratch:
         yield folder_at(Path(scratch))
+
+
+@contextmanager
+def originals_of(desk: Desk, wanted: Iterable[File]) -> Iterator[dict[str, Path]]:
+    """On this machine, by their hashes."""
+    with ExitStack() as stack:
+        hashes = {file.hash for file in wanted}
+        yield {name: stack.enter_context(desk.store.resources.opened(name)) for name in hashes}
 
 
 def _survey(
@@ -85,7 +94,8 @@ def _survey(
 ) -> None:
     reading = Reading(encodings=profile.encodings)
     try:
-        found = survey(desk.store.resources.path / finding.file.hash, reading, profile, date_column, names)
+        with desk.store.resources.opened(finding.file.hash) as path:
+            found = survey(path, reading, profile, date_column, names)
     except UnreadableError as error:
         finding.useless = f"The file cannot be read: {error}."
         return
@@ -104,7 +114,7 @@ def _survey(
 
 
 def _try_in_dataset(
-    desk: Desk, series: Series, findings: list[_Finding], names: Mapping[str, str], executor: Executor
+    desk: Desk, series: Series, findings: list[_Finding], paths: Mapping[str, Path], executor: Executor
 ) -> Profile:
     whole = with_categories(Plan.of(desk.folder, series.dataset), desk.store)
     curie, endpoint = find_provider(desk, series.provider).organisation, endpoint_of(series)
@@ -114,7 +124,7 @@ def _try_in_dataset(
     resources = {
         f.file.hash: Resource(
             f.file.hash,
-            str(desk.store.resources.path / f.file.hash),
+            str(paths[f.file.hash]),
             (endpoint,),
             (curie,),
             start_date=f.file.as_of,
@@ -128,6 +138,7 @@ def _try_in_dataset(
         for finding in findings:
             _note_trial(finding, trials[finding.file.hash], plan)
             _note_sharing(desk, finding, known.get(finding.file.hash), curie)
+    names = mapped_columns(desk, series.key)
     for finding in (finding for finding in findings if finding.content and series.date_column):
         resource, origins = resources[finding.file.hash], trials[finding.file.hash].outcome.origins
         rules, profile = plan.book.for_resource(resource), plan.dataset.profile

@@ -13,6 +13,7 @@ import msgspec
 
 from headwater.access.errors import FieldError
 from headwater.model.errors import UsageError
+from headwater.store.folder import LocalFolder
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
 
@@ -35,7 +36,13 @@ class Desk(NamedTuple):
 
     def drop(self, provider: str = "") -> Path:
         """A provider's FTP folder, or the folder of them all."""
-        return self.store.resources.path.with_name("drop") / provider
+        return self.landing.with_name("drop") / provider
+
+    @property
+    def landing(self) -> Path:
+        """Where files come in: the originals' folder, or one on this machine if they are in S3."""
+        resources = self.store.resources
+        return resources.path if isinstance(resources, LocalFolder) else self.store.home / "resources"
 
     def new_id(self, name: str) -> str:
         """Three letters of the name and a number, such as MAY3451. No provider or series has it yet."""

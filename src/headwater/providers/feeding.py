@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 
+import polars as pl
+
 from headwater.datasets.assign import Assigner
 from headwater.datasets.build import Builder, with_categories
 from headwater.datasets.plan import Plan
@@ -36,10 +38,11 @@ def feed_dataset(
         with suppress(HeldBackError):
             _build(desk, name, executor)
     for file in files:
-        desk.folder.collection(dataset.collection).keep(desk.store.resources.path / file.hash, file.hash)
+        with desk.store.resources.opened(file.hash) as path:
+            desk.folder.collection(dataset.collection).keep(path, file.hash)
     with desk.store.locked(EDITS):
         _record(desk, dataset, sorted(files, key=lambda file: (file.as_of, file.id)), series)
-        _number(desk.afresh(), name, {file.hash for file in files}, executor)
+        _number(desk, name, {file.hash for file in files}, executor)
     _build(desk, name, executor)
 
 
@@ -48,13 +51,21 @@ def _build(desk: Desk, name: str, executor: Executor) -> None:
 
 
 def _number(desk: Desk, name: str, hashes: set[str], executor: Executor) -> None:
-    """These files' references alone: other publishers' new ones are for a person to agree to."""
-    plan = with_categories(Plan.of(desk.folder, name), desk.store)
-    plan = replace(plan, resources=[resource for resource in plan.resources if resource.hash in hashes])
+    """These files' references alone: other publishers' new ones are for a person to agree to.
+
+    So is joining another publisher's entity, whose values a provider could then add to. A copy gets its own.
+    """
+    is_copy = pl.col("reason").str.starts_with("copy of").any().over("entity", "organisation")
     with scratch_cache(desk) as cache:
-        assigner = Assigner(plan, desk.store, cache, executor, silent)
-        if (assignment := assigner.propose()).lookups.height:
-            assigner.write(assignment)
+        for match in (True, False):
+            plan = with_categories(Plan.of(desk.afresh().folder, name), desk.store)
+            plan = replace(plan, resources=[own for own in plan.resources if own.hash in hashes])
+            assigner = Assigner(plan, desk.store, cache, executor, silent, match)
+            assignment = assigner.propose()
+            if (lookups := assignment.lookups.filter(~is_copy)).height:
+                assigner.write(replace(assignment, lookups=lookups))
+            if lookups.height == assignment.lookups.height:
+                return
 
 
 def _record(desk: Desk, dataset: Dataset, files: Sequence[File], series: Mapping[str, Series]) -> None:

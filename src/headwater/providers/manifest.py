@@ -19,6 +19,7 @@ from headwater.providers.records import FileDetails, Series
 from headwater.read.detect import open_file
 from headwater.read.lines import Reading
 from headwater.read.markup import Markup
+from headwater.workspace.cells import iso_dates, whole_number
 
 LARGEST_MANIFEST = 16 * MIB
 MOST_ROWS = 100_000
@@ -37,6 +38,7 @@ COLUMNS = {
     "accept-errors": ("yes, to publish what can be read of a file that has errors.", ""),
 }
 _NAMED = re.compile(r"(.*[-_. ])?manifest([-_. 0-9(].*)?\.(csv|xml|xlsx|xls|ods)", re.IGNORECASE)
+_DATES = ("data-start", "data-end")
 _HEAD_BYTES, _SEARCHED_LINES = 2048, 30
 
 
@@ -80,7 +82,7 @@ class Row(NamedTuple):
 
     def check_bytes(self, size: int, sha256: str) -> None:
         said = self.cells.get("size", str(size))
-        if re.sub(r"[,\s]|\.0$", "", said) != str(size):
+        if whole_number(said) != size and re.sub(r"[,.\s]", "", said) != str(size):
             raise UsageError(f"It says {said[:40]} bytes, and {size:,} came. Send the file again.")
         if self.cells.get("sha256", sha256).lower() != sha256:
             raise UsageError("The file's SHA-256 hash is not the one given. Send the file again.")
@@ -115,6 +117,9 @@ def read_manifest(path: Path) -> list[Row]:
             raise UsageError(f"A manifest may list up to {MOST_ROWS:,} files. Split it into several.")
     if not rows:
         raise UsageError("It lists no files. The template shows how to.")
+    spellings = iso_dates({row.cells.get(column, "") for row in rows for column in _DATES})
+    for row in rows:
+        row.cells.update({c: spellings[row.cells[c]] for c in _DATES if row.cells.get(c) in spellings})
     return rows
 
 
@@ -143,7 +148,14 @@ def _column(name: str) -> str:
 
 
 def _cells(pairs: Iterable[tuple[str, str | None]]) -> dict[str, str]:
-    return {_column(name): text.strip() for name, text in pairs if text and text.strip()}
+    cells: dict[str, str] = {}
+    for column, text in ((_column(name), text.strip()) for name, text in pairs if text and text.strip()):
+        if cells.setdefault(column, text) != text:
+            if column != "comment":
+                said = f"'{cells[column][:40]}' and '{text[:40]}'"
+                raise UsageError(f"Two columns both give the {column}, as {said}. Take one of them out.")
+            cells[column] += f"\n{text}"
+    return cells
 
 
 def _table_rows(path: Path) -> Iterator[Row]:

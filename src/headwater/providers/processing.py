@@ -11,7 +11,7 @@ from typing import TypeVar
 from headwater.datasets.verdict import HeldBackError
 from headwater.model.errors import HeadwaterError
 from headwater.providers import files
-from headwater.providers.checking import check_files, scratch_cache
+from headwater.providers.checking import check_files, originals_of, scratch_cache
 from headwater.providers.desk import Desk
 from headwater.providers.feeding import feed_dataset
 from headwater.providers.maps import is_plain_csv, mapped_columns, with_columns_renamed
@@ -107,8 +107,8 @@ def _run_flow(desk: Desk, series: Series, batch: Sequence[File], run_flow: RunFl
             rounds.append({})
         rounds[-1][name] = file
     for named in rounds:
-        with scratch_cache(desk) as scratch:
-            paths = {name: desk.store.resources.path / file.hash for name, file in named.items()}
+        with scratch_cache(desk) as scratch, originals_of(desk, named.values()) as originals:
+            paths = {name: originals[file.hash] for name, file in named.items()}
             for name in (name for name, file in named.items() if columns and is_plain_csv(file.content)):
                 paths[name] = with_columns_renamed(paths[name], columns, scratch.path)
             run = run_flow(series.flow, series.parameters, paths)

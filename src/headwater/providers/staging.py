@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 from headwater.model.errors import UsageError
 from headwater.model.limits import GIB, MIB
 from headwater.providers.desk import Desk
-from headwater.store.originals import Originals
+from headwater.store.folder import LocalFolder, folder_at
 from headwater.workspace.collection import hash_of_file
 
 LARGEST_FILE = 64 * GIB
@@ -32,11 +32,14 @@ class Staged(NamedTuple):
 
     def keep(self, desk: Desk) -> None:
         """Moves it among the originals, which copying would take as long as the upload."""
-        kept = desk.store.resources.path / self.hash
-        if Originals(desk.store).path(self.hash) != kept:
-            with self.path.open("rb+") as file:
-                os.fsync(file.fileno())
-            self.path.replace(kept)
+        if (kept := desk.store.resources).stamp(self.hash):
+            # So that it is not taken for an old one that nothing uses.
+            kept.touch([self.hash])
+        elif isinstance(kept, LocalFolder):
+            (arriving := folder_at(self.path.parent)).sync(self.path.name)
+            arriving.move(self.path.name, kept, self.hash)
+        else:
+            kept.put(self.hash, self.path)
 
 
 class Spool:
@@ -100,7 +103,7 @@ def clear_abandoned(desk: Desk) -> None:
 
 
 def _home(desk: Desk) -> Path:
-    (home := desk.store.resources.path / ".arriving").mkdir(parents=True, exist_ok=True)
+    (home := desk.landing / ".arriving").mkdir(parents=True, exist_ok=True)
     return home
 
 

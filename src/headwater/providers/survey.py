@@ -104,7 +104,7 @@ def extent_of(x: crs.Floats, y: crs.Floats) -> Extent | None:
 
 def _extent(cells: Mapping[str, pl.Series], reading: Reading, profile: Profile) -> Extent | None:
     if pair := next((pair for pair in _PAIRS if cells.keys() >= set(pair)), None):
-        x, y = (cells[axis].str.strip_chars().cast(pl.Float64, strict=False).to_numpy() for axis in pair)
+        x, y = (_numbers(cells[axis]) for axis in pair)
     elif shapes := next((name for name in _SHAPES if name in cells), None):
         boxes = geometry.bounds(cells[shapes].drop_nulls())
         x, y = boxes[:, ::2].ravel(), boxes[:, 1::2].ravel()
@@ -112,6 +112,14 @@ def _extent(cells: Mapping[str, pl.Series], reading: Reading, profile: Profile) 
         return None
     placed = crs.place(x, y, pl.repeat(reading.crs, len(x), dtype=pl.String, eager=True), profile.geometry)
     return extent_of(placed.longitude, placed.latitude)
+
+
+def _numbers(cells: pl.Series) -> crs.Floats:
+    """With either decimal mark."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() > cells.null_count():
+        numbers = cells.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return numbers.to_numpy()
 
 
 def _frames(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:

@@ -1,22 +1,21 @@
 """What many files would give a dataset, by the very steps of a build, with nothing kept."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
+from msgspec.structs import replace
 
-from headwater.datasets import number, resolve, tables
+from headwater.datasets.check import rehearse
 from headwater.datasets.manifest import Outcome
 from headwater.datasets.plan import Plan
-from headwater.datasets.publish import file_issues
 from headwater.datasets.steps import Steps
-from headwater.model.columns import ENTRY, LINE, RESOURCE, SCOPE
+from headwater.model.columns import LINE, RESOURCE
 from headwater.model.progress import silent
-from headwater.model.resource import Resource
 from headwater.providers.survey import Extent, extent_of, joined
-from headwater.stages.batch import Batch
 from headwater.store.folder import Folder
 from headwater.values import geometry
 
@@ -38,49 +37,30 @@ class Trial:
 
 def try_out(plan: Plan, cache: Folder, executor: Executor) -> dict[str, Trial]:
     """For each of the plan's resources, which has one organisation."""
-    steps = Steps(plan, cache, executor, silent)
-    steps.harmonise()
+    (steps := Steps(plan, cache, executor, silent)).harmonise()
+    # An entity's authority would take the place of the organisation that a row names.
+    steps.numbering = steps.numbering._replace(rules=replace(plan.entity_rules, authorities=()))
     trials = {name: Trial(outcome) for name, outcome in steps.manifest.outcomes.items()}
-    _note(trials, file_issues(steps.manifest.outcomes))
-    schema = tables.entry_schema(plan.dataset)
-    combined = (rule.field for rules in plan.combines.values() for rule in rules)
-    compared = [
-        name
-        for name in dict.fromkeys([RESOURCE, LINE, ENTRY, *resolve.IDENTITY, *combined])
-        if name in schema
-    ]
-    slim = [schema.to_frame().select(compared)]
-    for shares in steps.shares():
-        batch, resources = number.load(cache, shares)
-        batch = steps.numbering.number(batch, resources)
-        _note(trials, steps.numbering.issues_of(batch, resources))
-        _note(trials, _of_others(batch, resources, plan))
-        entries = tables.conformed(batch.entries, schema)
-        slim.append(entries.select(compared))
-        if plan.dataset.shapes:
-            _locate(
-                trials,
-                entries.select(RESOURCE, shape=pl.coalesce(pl.col(plan.dataset.shapes).replace("", None))),
-            )
-    batch = resolve.combine(resolve.scoped(pl.concat(slim), steps.standings), steps.standings, plan.dataset)
-    _note(trials, resolve.issues_of(batch, steps.standings))
+    own = {resource.hash: plan.directory.resolve(resource.organisations[0]) for resource in plan.resources}
+
+    def numbered(entries: pl.DataFrame) -> None:
+        _note(trials, _of_others(entries, own))
+        if shapes := plan.dataset.shapes:
+            _locate(trials, entries.select(RESOURCE, shape=pl.coalesce(pl.col(shapes).replace("", None))))
+
+    rehearse(steps, partial(_note, trials), numbered)
     return trials
 
 
-def _of_others(batch: Batch, resources: Sequence[Resource], plan: Plan) -> pl.DataFrame:
+def _of_others(entries: pl.DataFrame, own: Mapping[str, str | None]) -> pl.DataFrame:
     """The entries that speak for an organisation other than their file's."""
-    own = pl.Series([plan.directory.resolve(r.organisations[0]) for r in resources], dtype=pl.String)
-    named = batch["organisation"].replace("", None)
-    return (
-        batch.entries.with_columns(value=named)
-        .filter(named != own.gather(batch.entries[SCOPE]))
-        .select(
-            "value",
-            resource=RESOURCE,
-            line_number=LINE,
-            issue_type=pl.lit(OTHER_ORGANISATION),
-            field=pl.lit("organisation"),
-        )
+    named = pl.col("organisation").replace("", None)
+    return entries.filter(named != pl.col(RESOURCE).replace_strict(own, return_dtype=pl.String)).select(
+        value=named,
+        resource=RESOURCE,
+        line_number=LINE,
+        issue_type=pl.lit(OTHER_ORGANISATION),
+        field=pl.lit("organisation"),
     )
 
 

@@ -22,8 +22,11 @@ class Scope(NamedTuple):
     # The datasets and tables that are seen whole, by their names in the catalogue. None is the whole
     # workspace, with its runs, rules, rejected rows, paths and addresses.
     tables: frozenset[str] | None
-    # The caller's own files. The rows that came from them are seen in any table.
+    # The caller's own files. The rows that came from them are seen in any dataset.
     resources: frozenset[str] = frozenset()
+    # How the names of its uploads start. A flow may add to a file what is not the sender's to see, so
+    # having the same bytes is not enough to see a table's rows.
+    uploads: tuple[str, ...] = ()
     # Whether an ontology's documents, and the devices that sent them, are seen beside its rows.
     documents: bool = False
 
@@ -51,7 +54,9 @@ class Scope(NamedTuple):
         rows = table.scan()
         if isinstance(table, OntologyTable) and table.waiting:
             rows = pl.concat([rows, table.inbox().lazy()], how="diagonal")
-        return rows if self.whole(table.name) else rows.filter(came_from(store, table, self.resources))
+        if self.whole(table.name):
+            return rows
+        return rows.filter(came_from(store, table, self.resources, self.uploads))
 
     def stored(self, store: Store, dataset: Publication, table: str) -> pl.LazyFrame:
         """As much of one of a dataset's stored tables as may be seen."""
@@ -101,18 +106,21 @@ def opened(store: Store, table: Publication) -> RowTable:
     return OntologyTable.find(store, table.name) or RowTable(store, table.name, table)
 
 
-def came_from(store: Store, table: RowTable, resources: Collection[str]) -> pl.Expr:
-    """Whether a row of the table was read from one of these."""
+def came_from(
+    store: Store, table: RowTable, resources: Collection[str], starts: tuple[str, ...] = ("",)
+) -> pl.Expr:
+    """Whether a row of the table was read from one of these, under a name with one of these `starts`."""
     if isinstance(table, OntologyTable):
-        return _among("_resource", resources)
+        named = pl.any_horizontal(False, *map(pl.col("_file").str.starts_with, starts))
+        return _among("_resource", resources) & named
     if c.ARRIVAL not in table.schema():
         return pl.lit(False)
     ids: list[int] = []
     with store.catalogue.reading() as db:
         for start in range(0, len(listed := sorted(resources)), _ASKED_AT_ONCE):
             some = listed[start : start + _ASKED_AT_ONCE]
-            sql = f"SELECT id FROM arrival WHERE resource IN ({', '.join('?' * len(some))})"
-            ids += [id_ for (id_,) in db.execute(sql, some).fetchall()]
+            sql = f"SELECT id, file FROM arrival WHERE resource IN ({', '.join('?' * len(some))})"
+            ids += [id_ for id_, file in db.execute(sql, some).fetchall() if file.startswith(starts)]
     return pl.col(c.ARRIVAL).is_in(pl.Series(ids).implode()) if ids else pl.lit(False)
 
 

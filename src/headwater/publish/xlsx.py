@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -13,12 +14,13 @@ from xlsxwriter import Workbook
 from headwater.model.built import Credit
 from headwater.model.errors import HeadwaterError
 from headwater.publish.formats import Layout
+from headwater.read.lines import as_text
 
 MAX_ROWS = 1_048_575
 MAX_CHARACTERS = 32_767
 # A spreadsheet's numbers and dates end here, so what lies beyond is written as text.
 _MAX_DIGITS = 15
-_FIRST_YEAR = 1901
+_YEARS = (1901, 9999)
 _DATE_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
 
 
@@ -39,7 +41,7 @@ def write(path: Path, layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
             if not number:
                 sheet.set_column(0, len(names) - 1, 18)
                 sheet.write_row(0, 0, names, bold)
-            for row in frame.iter_rows():
+            for row in zip(*map(_values, frame), strict=True):
                 number += 1
                 for column, value in enumerate(row):
                     if value is None:
@@ -48,7 +50,7 @@ def write(path: Path, layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
                         sheet.write_boolean(number, column, value)
                     elif isinstance(value, int | float | Decimal) and _fits(value):
                         sheet.write_number(number, column, float(value))
-                    elif type(value) in formats and getattr(value, "year", _FIRST_YEAR) >= _FIRST_YEAR:
+                    elif type(value) in formats:
                         sheet.write_datetime(number, column, value, formats[type(value)])
                     elif len(text := str(value)) <= MAX_CHARACTERS:
                         sheet.write_string(number, column, text)
@@ -62,6 +64,13 @@ def write(path: Path, layout: Layout, frames: Iterable[pl.DataFrame]) -> None:
         _add_sheet(book, "Terms of use", Credit.__struct_fields__, credits)
         if overflow:
             _add_sheet(book, "Long values", (names[0], "field", "value, continued across the row"), overflow)
+
+
+def _values(column: pl.Series) -> list[Any]:
+    if column.dtype not in (pl.Date, pl.Datetime):
+        return column.to_list()
+    fitting = column.set(~column.dt.year().is_between(*_YEARS).fill_null(False), None)
+    return [day or text for day, text in zip(fitting.to_list(), as_text(column).to_list(), strict=True)]
 
 
 def _fits(number: float | Decimal) -> bool:

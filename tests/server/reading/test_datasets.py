@@ -207,3 +207,29 @@ def test_provider_sees_what_it_uploaded_to_a_dataset_or_a_flow(site, serve):
     assert [row["name"] for row in client.get("/api/entities?q=green").json()["rows"]] == ["Green of B"]
     for path in ("/api/datasets/logged/rows", "/api/sql?sql=from logged"):
         assert client.get(path).json()["rows"] == [{"who": "B"}]
+
+
+@pytest.mark.parametrize("feeds", [{}, {"flow": "log"}])
+def test_sending_the_same_bytes_opens_no_private_table(site, serve, feeds):
+    read = "stages:\n  read: {type: files, path: open}\n"
+    site.write("flows/log.yaml", read + "  logged: {type: table}")
+    site.write(
+        "flows/judge.yaml", read + "  add: {type: compute, fields: {mark: '7'}}\n  marks: {type: table}"
+    )
+    site.write("open/list.csv", "who\nAnn\n")
+    site.api.run("judge", once=True)
+    supplier = Supplier(site)
+    supplier.upload("who\nAnn\n", "list.csv", supplier.add_series("Lists", format="csv", **feeds))
+    client = serve().client("provider")
+    assert names(client) == ["logged"] * bool(feeds)
+    assert client.get("/api/sql?sql=from marks").status_code == 400
+
+
+def test_a_date_beyond_pythons_is_served(site, served):
+    """.NET's least time, in a zone to the east, is in the year 0."""
+    site.api.add_ontology("pings", {"at": "timestamp"})
+    site.api.insert("pings", [{"at": "0001-01-01T00:00:00+01:00"}, {"at": "2024-05-06T07:08:09Z"}])
+    client, times = served.client("analyst"), ["0000-12-31T23:00:00", "2024-05-06T07:08:09"]
+    assert [row["at"] for row in client.get("/api/datasets/pings/rows").json()["rows"]] == times
+    sheet = pl.read_excel(client.get("/api/datasets/pings/download.xlsx").content, infer_schema_length=0)
+    assert [cell.replace(" ", "T") for cell in sheet["at"]] == times

@@ -1,8 +1,6 @@
 """Whole tables and the results of queries as files."""
 
-import weakref
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,14 +8,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 from fastapi import Response
-from fastapi.responses import FileResponse, StreamingResponse
+from fastapi.responses import FileResponse
 
 from headwater.files import replacing
-from headwater.model.limits import MIB
 from headwater.model.settings import fingerprint
 from headwater.publish.export import export
 from headwater.publish.formats import FORMATS, Layout, format_of
 from headwater.read.lines import as_text
+from headwater.server.attachment import streamed
 from headwater.server.reading.about import DOWNLOADS, is_exported
 from headwater.server.reading.provenance import ScopedStore
 from headwater.server.reading.readable import Readable, ReadableDataset
@@ -69,16 +67,7 @@ def sent_once(write: Callable[[Path], None], name: str, media_type: str, disposi
     """A file with no name on the disk, so that it goes however the request ends."""
     with TemporaryDirectory(prefix="headwater-") as folder:
         write(path := Path(folder, name))
-        size, file = path.stat().st_size, path.open("rb")
-
-    headers = {
-        "Content-Length": str(size),
-        "Content-Disposition": f'{disposition}; filename="{name}"',
-        "Vary": "Accept",
-    }
-    response = StreamingResponse(iter(partial(file.read, MIB), b""), 200, headers, media_type)
-    weakref.finalize(response, file.close)
-    return response
+        return streamed(path.open("rb"), path.stat().st_size, media_type, f'{disposition}; filename="{name}"')
 
 
 def _batches(readable: Readable) -> Iterator[pl.DataFrame]:

@@ -128,8 +128,8 @@ class ReadableDataset(Readable):
 
     def _load(self) -> pl.DataFrame:
         """Parquet is slow to give one row, so this is an unpacked copy, in a mapped file with no name."""
-        self.store.cache.path.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=self.store.cache.path, prefix=".draft-") as file:
+        self.store.scratch.path.mkdir(parents=True, exist_ok=True)
+        with NamedTemporaryFile(dir=self.store.scratch.path, prefix=".draft-") as file:
             tables = (frame.to_arrow(compat_level=pl.CompatLevel.newest()) for frame in self._typed())
             first = next(tables)
             with pa.ipc.new_file(file.name, first.schema) as writer:

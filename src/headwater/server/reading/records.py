@@ -12,6 +12,7 @@ from fastapi import HTTPException, Request, Response
 from headwater.model.table import WGS84_SRID
 from headwater.publish.formats import Layout
 from headwater.publish.shapes import shapes_of
+from headwater.read.lines import as_text
 from headwater.server.reading.readable import POSITION, Readable
 
 Record = dict[str, Any]
@@ -54,8 +55,11 @@ def preferred(request: Request, offered: Mapping[str, str]) -> str:
 
 
 def records(rows: pl.DataFrame, layout: Layout) -> list[Record]:
-    """Geometry is WKT."""
-    found = rows[list(layout.columns)].to_dicts()
+    """Geometry is WKT. Dates are text, since Python's end at the years 1 and 9999."""
+    dates = [as_text(rows[name]) for name in layout.columns if rows.schema[name] in (pl.Date, pl.Datetime)]
+    found = pl.DataFrame(
+        {name: rows[name] for name in layout.columns} | {d.name: d for d in dates}
+    ).to_dicts()
     for name in (name for name in layout.named("json") if rows.schema[name] == pl.String):
         for record in (record for record in found if record[name]):
             record[name] = msgspec.Raw(record[name])

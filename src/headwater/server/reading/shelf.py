@@ -59,7 +59,7 @@ class Shelf:
     def __init__(self, server: Server) -> None:
         self.public, self.signed_in = Lane(server), Lane(server)
         self.readables, self.small, self.tiles = Memo(256), Memo(4096), Memo(512)
-        self.downloads = server.store.cache.path / ".downloads"
+        self.downloads = server.store.scratch.path / ".downloads"
 
 
 @contextmanager
@@ -91,9 +91,7 @@ class Reader:
     def scope(self) -> Scope:
         if self.visit.caller.is_staff:
             return EVERYTHING
-        return Scope(
-            frozenset(n for n in self.public if not n.startswith("_")), self._own_files(), documents=False
-        )
+        return Scope(frozenset(n for n in self.public if not n.startswith("_")), *self._own_files())
 
     @property
     def sees_graph(self) -> bool:
@@ -157,22 +155,24 @@ class Reader:
             make = partial(ReadableTable, self.store, publication, scope, version, table)
         return self.shelf.readables.get(key, make, version)
 
-    def _own_files(self) -> frozenset[str]:
-        """What a provider has uploaded, and what was collected from it alone."""
+    def _own_files(self) -> tuple[frozenset[str], tuple[str, ...]]:
+        """What a provider has sent to a dataset or a flow, and what was collected from it alone."""
         caller = self.visit.caller
         if caller.role != "provider" or not caller.organisation:
-            return frozenset()
+            return frozenset(), ()
         uploaded = """
-            SELECT DISTINCT f.resource FROM series_file AS f JOIN series AS s ON s.id = f.series
-            JOIN provider AS p ON p.id = s.provider WHERE p.organisation = ?"""
+            SELECT DISTINCT f.resource, s.id FROM series_file AS f JOIN series AS s ON s.id = f.series
+            JOIN provider AS p ON p.id = s.provider
+            WHERE p.organisation = ? AND f.outcome IN ('accepted', 'processed', 'failed')"""
         with self.store.catalogue.reading() as db:
-            own = {resource for (resource,) in db.execute(uploaded, [caller.organisation]).fetchall()}
+            uploads = db.execute(uploaded, [caller.organisation]).fetchall()
+        own = {resource for resource, _ in uploads}
         for dataset in (p for p in self.publications.values() if p.kind == "dataset"):
             by_publisher = self.shelf.small.get(
                 dataset.name, partial(self._files_of, dataset), fingerprint(dataset)
             )
             own.update(by_publisher.get(caller.organisation, ()))
-        return frozenset(own)
+        return frozenset(own), tuple(sorted({f"{series}/" for _, series in uploads}))
 
     def _files_of(self, dataset: Publication) -> dict[str, list[str]]:
         resources = self.store.scan(dataset, "resource").group_by("organisations").agg(pl.col("resource"))

@@ -21,6 +21,7 @@ from headwater.providers.records import (
     Upload,
     values_of,
 )
+from headwater.server.attachment import attachment
 from headwater.server.subject import allow
 from headwater.server.uploads import bodies
 from headwater.server.uploads.rights import Asking
@@ -175,7 +176,7 @@ async def add_map(asking: Asking, request: Request, key: str) -> DataMap:
 @allow("analyst", "provider")
 def download_map(asking: Asking, key: str, name: str) -> Response:
     found = maps.find_map(asking.desk, asking.series(key).key, name)
-    return bodies.original(asking.desk, found.hash, found.name)
+    return attachment(asking.desk.store.resources, found.hash, found.name)
 
 
 @router.delete("/series/{key}/maps/{name}", summary="Remove a data map", status_code=204)
@@ -246,7 +247,7 @@ def show_file(asking: Asking, file: int) -> Upload:
 @allow("analyst", "provider")
 def download_file(asking: Asking, file: int) -> Response:
     found = asking.file(file)
-    return bodies.original(asking.desk, found.hash, found.name)
+    return attachment(asking.desk.store.resources, found.hash, found.name)
 
 
 @router.post(

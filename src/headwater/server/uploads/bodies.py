@@ -1,4 +1,4 @@
-"""Files in requests, streamed to disk as they come, and files in responses."""
+"""Files in requests, streamed to disk as they come."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from fastapi import HTTPException, Request
 from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
-from fastapi.responses import FileResponse
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
@@ -145,10 +144,3 @@ def take(asking: Rights, series: Series, staged: staging.Staged, details: FileDe
     if file.outcome in ("checking", "accepted"):
         asking.visit.server.service(Worker).wake()
     return file
-
-
-def original(desk: Desk, resource: str, name: str) -> FileResponse:
-    """Never under its own type, or a provider's page could run in an admin's browser."""
-    if not (path := desk.store.resources.path / resource).is_file():
-        raise HTTPException(410, "The original has been deleted from the server.")
-    return FileResponse(path, media_type="application/octet-stream", filename=name)
