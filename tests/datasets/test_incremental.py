@@ -41,6 +41,7 @@ def small_tasks(stack):
     stack.enter_context(patch("headwater.read.lines.BATCH_BYTES", 150))
     stack.enter_context(patch("headwater.datasets.steps.TASK_ROWS", 6))
     stack.enter_context(patch("headwater.datasets.steps.MAX_PIECES", 1))
+    stack.enter_context(patch("headwater.datasets.steps.FEW_LOOKUP_FILES", 0))
 
 
 references = st.sampled_from("abcdef")

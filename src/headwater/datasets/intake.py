@@ -72,7 +72,8 @@ class Intake(NamedTuple):
 
     def take_split(self, split: Split) -> Harmonised:
         lines = self.cache.scan([split.name]).collect().to_series()
-        return harmonise_parts([split.part], [lines], *self, fingerprint(split.name, self.today))[0]
+        name = fingerprint(split.name, self.today, sorted(split.part.clues))
+        return harmonise_parts([split.part], [lines], *self, name)[0]
 
     def conclude(self, job: Job, outcome: Outcome, results: Sequence[Harmonised]) -> None:
         """Adds up what came of a resource's parts."""

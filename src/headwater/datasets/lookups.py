@@ -1,7 +1,7 @@
 """lookup.csv and lookup-rule.csv: from a reference to its entity."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -170,20 +170,46 @@ class Lookups(NamedTuple):
         found: int | None = in_range.select(pl.col(ENTITY).max()).collect().item()
         return found
 
+    def shortlist(self, references: Mapping[str, pl.Series]) -> None:
+        """Writes, under each name, the rows that might match its references. One search serves them all."""
+        hashes = {name: self._hashes(self._spellings(own)) for name, own in references.items()}
+        every, files = pl.concat(hashes.values()), self.indexed.files
+        # Only a file's hashes are fetched, unless it has one that is wanted.
+        hit = self.cache.scan(files, include_file_paths="file").filter(self._near(every)).select("file")
+        places = set(hit.unique().collect(engine="streaming")["file"])
+        files = [file for file in files if any(place.endswith(file) for place in places)] or files[:1]
+        rows = self.cache.scan(files).filter(self._near(every)).collect(engine="streaming")
+        for name, own in hashes.items():
+            self.cache.write_frame(name, rows.filter(self._near(own)), searched=False)
+
+    def among(self, shortlist: str) -> "Lookups":
+        return self._replace(indexed=msgspec.structs.replace(self.indexed, files=[shortlist]))
+
+    def _spellings(self, reference: pl.Series) -> pl.DataFrame:
+        reference = reference.replace("", None)
+        found = pl.DataFrame({"reference": reference, "folded": _folded(reference, self.profile)})
+        if self.profile.leading_zeros_optional:
+            return found.with_columns(unpadded=pl.col("reference").str.extract(r"^0+([0-9]+)$"))
+        return found
+
+    @staticmethod
+    def _hashes(spellings: pl.DataFrame) -> pl.Series:
+        return pl.concat(spellings[n] for n in ("folded", "unpadded") if n in spellings).drop_nulls().hash()
+
+    def _near(self, hashes: pl.Series) -> pl.Expr:
+        near = pl.col("hash").is_in(hashes.implode())
+        return near | pl.col(ENTRY).is_not_null() if self.indexed.scoped else near
+
     def find(self, wanted: pl.DataFrame, scopes: Sequence[Sequence[str]]) -> pl.DataFrame:
         """The entity of each `prefix`, `organisation` and `reference`, and the row that gave it.
 
         `wanted` has `@scope` too, and may have `@entry`. `scopes` are each scope's endpoints and resource.
         """
-        reference = wanted["reference"].replace("", None)
         left = wanted.with_columns(
+            *self._spellings(wanted["reference"]),
             prefix=_keys(wanted["prefix"], self.profile),
             organisation=_keys(wanted["organisation"], self.profile),
-            reference=reference,
-            folded=_folded(reference, self.profile),
         ).with_row_index("row")
-        if self.profile.leading_zeros_optional:
-            left = left.with_columns(unpadded=pl.col("reference").str.extract(r"^0+([0-9]+)$"))
 
         found = [_FOUND.to_frame()]
         for attempt in self._attempts(left, scopes):
@@ -221,13 +247,7 @@ class Lookups(NamedTuple):
         """The rows that might match, scoped ones first, each lot with the keys that scope it."""
         if not self.indexed.files:
             return []
-        spellings = [wanted[name] for name in ("folded", "unpadded") if name in wanted]
-        hashes = pl.concat(spellings).drop_nulls().hash().implode()
-        near = pl.col("hash").is_in(hashes)
-        rows = self.cache.scan(self.indexed.files).filter(
-            near | pl.col(ENTRY).is_not_null() if self.indexed.scoped else near
-        )
-        table = rows.collect()
+        table = self.cache.scan(self.indexed.files).filter(self._near(self._hashes(wanted))).collect()
         if not self.indexed.scoped:
             return [([], table)]
         named = [(scope, name, rank) for scope, names in enumerate(scopes) for rank, name in enumerate(names)]

@@ -1,6 +1,6 @@
 """The second step of a build: each entry gets its organisation, entity and priority."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +64,24 @@ class Numbering(NamedTuple):
     lookups: Lookups
     rules: EntityRules
     directory: Directory
+
+    def shortlist(self, tasks: Mapping[str, Sequence[Share]]) -> None:
+        """For each of these tasks, so that none need search all of a large lookup.csv."""
+        self.lookups.shortlist({name: self._references(shares) for name, shares in tasks.items()})
+
+    def among(self, shortlist: str) -> "Numbering":
+        return self._replace(lookups=self.lookups.among(shortlist))
+
+    def _references(self, shares: Sequence[Share]) -> pl.Series:
+        """All that numbering these entries might look up."""
+        referring = [field.name for field in self.dataset.published if field.refers]
+        batch, resources = load(self.lookups.cache, shares, list(dict.fromkeys(["reference", *referring])))
+        values = [batch[name] for name in referring]
+        if ORGANISATION in referring:
+            curies = [*self.directory.curies.values(), *(o for r in resources for o in r.organisations)]
+            values.append(pl.Series(curies, dtype=pl.String))
+        tails = (own.unique().str.extract(_CURIE, 2) for own in values)
+        return pl.concat([batch["reference"], *(own.unique() for own in values), *tails])
 
     def run(self, shares: Sequence[Share], name: str, issue_folder: Folder) -> Numbered:
         batch, resources = load(self.lookups.cache, shares)

@@ -6,6 +6,7 @@ from concurrent.futures import Executor, Future, as_completed, wait
 from datetime import date
 from functools import cached_property, partial
 from itertools import accumulate
+from math import ceil
 from typing import TypeVar
 
 import polars as pl
@@ -34,6 +35,9 @@ TASK_ROWS = 250_000
 TASK_BYTES = 128 * limits.MIB
 # Every build that reads something leaves a piece. More than this in one task are merged.
 MAX_PIECES = 24
+# With no more files of lookups than this, each task searches them all.
+FEW_LOOKUP_FILES = 8
+_SHORTLISTED_TOGETHER = 8
 # Opening any file costs about as much as reading this many bytes.
 _FILE_COST = 20_000
 
@@ -136,17 +140,34 @@ class Steps:
     def number(self, issue_folder: Folder) -> list[Numbered]:
         plan, numbering = self.plan, self.numbering
         settings = fingerprint(plan.schema_key, plan.lookup_key, plan.entity_rules, plan.directory)
-        tasks = {}
+        work = {}
         for shares in self.shares():
             given = [
                 (s.piece, s.resource.hash, s.resource.organisations, s.resource.endpoints) for s in shares
             ]
-            name = f"{fingerprint(settings, given)}.parquet"
-            tasks[name] = partial(numbering.run, shares, name, issue_folder)
-        self.manifest.numbered = self._cached(
-            "Numbering entries", tasks, self.manifest.numbered, [self.cache, issue_folder]
-        )
+            work[f"{fingerprint(settings, given)}.parquet"] = shares
+        kept = _kept(self.manifest.numbered, [self.cache, issue_folder])
+        narrowed = self._shortlists({name: shares for name, shares in work.items() if name not in kept})
+        tasks = {
+            name: partial(narrowed.get(name, numbering).run, shares, name, issue_folder)
+            for name, shares in work.items()
+        }
+        self.manifest.numbered = self._unless_kept("Numbering entries", tasks, kept)
         return list(self.manifest.numbered.values())
+
+    def _shortlists(self, work: Mapping[str, list[Share]]) -> dict[str, Numbering]:
+        """Where lookup.csv is large, each task gets the rows that concern it."""
+        if len(work) < 2 or len(self.numbering.lookups.indexed.files) <= FEW_LOOKUP_FILES:
+            return {}
+        lists, cores = {name: f"{name}.lookups" for name in work}, width(self._executor)
+        count, names = min(len(work), cores * ceil(len(work) / cores / _SHORTLISTED_TOGETHER)), list(work)
+        groups = (names[n * len(names) // count : (n + 1) * len(names) // count] for n in range(count))
+        tasks = (
+            self._executor.submit(self.numbering.shortlist, {lists[name]: work[name] for name in group})
+            for group in groups
+        )
+        list(self._gather("Searching lookup.csv", dict.fromkeys(tasks, 1)))
+        return {name: self.numbering.among(lists[name]) for name in work}
 
     @cached_property
     def standings(self) -> list[Standing]:
@@ -174,17 +195,17 @@ class Steps:
             # The range leads the name, so that files in name order are in entity order.
             name = f"{least + 2**63:020}-{fingerprint(self.plan.schema_key, files, most, standings)}.parquet"
             tasks[name] = partial(resolving.run, files, least, most, standings, name)
-        self.manifest.resolved = self._cached("Resolving entities", tasks, self.manifest.resolved, folders)
+        self.manifest.resolved = self._unless_kept(
+            "Resolving entities", tasks, _kept(self.manifest.resolved, folders)
+        )
         return list(self.manifest.resolved.values())
 
-    def _cached(
-        self, label: str, tasks: Mapping[str, Callable[[], T]], done: dict[str, T], homes: Sequence[Folder]
+    def _unless_kept(
+        self, label: str, tasks: Mapping[str, Callable[[], T]], kept: dict[str, T]
     ) -> dict[str, T]:
-        """Runs the tasks whose file is missing from any of `homes`."""
-        kept = set(done).intersection(*(home.names() for home in homes))
         running = {name: self._executor.submit(task) for name, task in tasks.items() if name not in kept}
         list(self._gather(label, dict.fromkeys(running.values(), 1)))
-        return {name: running[name].result() if name in running else done[name] for name in tasks}
+        return {name: running[name].result() if name in running else kept[name] for name in tasks}
 
     def _gather(self, label: str, tasks: dict[Future[T], int]) -> Iterator[T]:
         done, total = 0, sum(tasks.values())
@@ -197,6 +218,11 @@ class Steps:
         finally:
             for task in tasks:
                 task.cancel()
+
+
+def _kept(done: Mapping[str, T], homes: Sequence[Folder]) -> dict[str, T]:
+    """The results whose file is still in all of `homes`."""
+    return {name: done[name] for name in set(done).intersection(*(home.names() for home in homes))}
 
 
 def _is_current(outcome: Outcome | None, job: Job, today: date, cached: set[str]) -> bool:

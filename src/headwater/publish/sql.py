@@ -43,7 +43,8 @@ def parquet_in(db: duckdb.DuckDBPyConnection, folder: Folder, names: Sequence[st
     """Something to select from. DuckDB's core reads only local files, so it gets others through Arrow."""
     if isinstance(folder, LocalFolder):
         return parquet_files(folder.places(names))
-    db.register(name := f"@{fingerprint(folder.url, names)}", folder.dataset(names))
+    # Unlike a table that is registered, a view can be read by the connection's cursors too.
+    db.from_arrow(folder.dataset(names)).create_view(name := f"@{fingerprint(folder.url, names)}")
     return quoted(name)
 
 

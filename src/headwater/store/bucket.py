@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
 
 from obstore import Bytes
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
@@ -79,6 +79,9 @@ class _Ranges(io.RawIOBase):
 
 
 class Bucket(Folder):
+    # Half the size of LZ4's files, for a little more time in reading them.
+    _COMPRESSION: ClassVar[dict[str, Any]] = {"compression": "zstd", "compression_level": 1}
+
     def __str__(self) -> str:
         return self.url
 

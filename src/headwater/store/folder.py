@@ -9,10 +9,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from headwater.files import replacing
+from headwater.store.checksums import seal
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,6 +34,7 @@ class Folder(ABC):
     """A file is there whole or not at all. One that is wanted and absent raises FileNotFoundError."""
 
     url: str
+    _COMPRESSION: ClassVar[dict[str, Any]] = {"compression": "lz4"}
 
     @abstractmethod
     def __truediv__(self, name: str) -> "Folder": ...
@@ -92,8 +94,12 @@ class Folder(ABC):
         """A file that will only be read whole needs no statistics to be `searched` by."""
         with self.draft(name) as draft:
             frame.write_parquet(
-                draft, compression="lz4", statistics=searched, row_group_size=_ROW_GROUP if searched else None
+                draft,
+                **self._COMPRESSION,
+                statistics=searched,
+                row_group_size=_ROW_GROUP if searched else None,
             )
+            seal(draft)
 
     def scan(self, names: Sequence[str], **more: Any) -> "pl.LazyFrame":
         """`more` is for `polars.scan_parquet`."""

@@ -16,6 +16,7 @@ from headwater.model.errors import ConfigError, UsageError
 from headwater.store.catalogue import Catalogue, Kind, Publication
 from headwater.store.engine import Engine
 from headwater.store.folder import Folder, LocalFolder, folder_at
+from headwater.store.presence import attend
 from headwater.store.sqlite import Sqlite
 from headwater.workspace.folder import ConnectionSettings, WorkspaceFolder, WorkspaceSettings
 
@@ -45,6 +46,7 @@ class Store:
     def __init__(self, workspace: WorkspaceFolder) -> None:
         engine, self.home = _catalogue_of(workspace)
         self.catalogue = Catalogue(engine)
+        attend(workspace.root, self)
         self.tables = _folder(workspace, "tables")
         self.resources = _folder(workspace, "resources")
         self.logs = self.home / "logs"
@@ -103,7 +105,10 @@ class Store:
     def _locked_here(self, name: str, waiting: Callable[[], None], stop: Event | None) -> Iterator[None]:
         from filelock import FileLock, Timeout
 
-        (self.home / "locks").mkdir(parents=True, exist_ok=True)
+        if not (self.home / "locks").is_dir():
+            # This makes the catalogue, so that tables without one can only mean that it has been lost.
+            with self.catalogue.writing():
+                (self.home / "locks").mkdir(parents=True, exist_ok=True)
         if self.home.name == ".headwater" and not (self.home / ".gitignore").exists():
             (self.home / ".gitignore").write_text("*\n")
         lock = FileLock(self.home / "locks" / f"{name}.lock")
