@@ -24,6 +24,8 @@ def demo(context: click.Context, directory: Path | None, serve: bool, port: int 
     It goes in DIR, or else in headwater-demo. All its data is invented.
     """
     folder = directory or (context.obj if context.obj != Path() else Path("headwater-demo"))
+    if serve:
+        say(f"Making the demo ready in {folder} …")
     workspace = headwater.demo(folder)
     if serve:
         from headwater.server.demo import serve_demo

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from headwater.api.demo.feed import serving_feed
+from headwater.api.demo.furniture import furnish
 from headwater.api.demo.supply import Gazetteer
 from headwater.api.demo.trees import DATASET, plant
 from headwater.api.init import init
@@ -22,7 +23,8 @@ SUPPLY = "incoming/addressbase"
 def demo(path: str | PathLike[str] = "headwater-demo") -> Workspace:
     """Makes the example workspace, unless it is already there, builds it, and runs its flows once."""
     root = Path(path)
-    if not (root / f"datasets/{DATASET}.yaml").exists():
+    # Somebody's own street trees must not be taken for these.
+    if not (root / "incoming/aldermere.csv").exists():
         if root.exists() and (root.is_file() or any(root.iterdir())):
             raise UsageError(f"{root} is not empty. Name a new folder for the demo.")
         plant(root)
@@ -31,7 +33,9 @@ def demo(path: str | PathLike[str] = "headwater-demo") -> Workspace:
         gazetteer.write_tiles(root / SUPPLY / "full", date(2025, 3, 1))
         gazetteer.write_volumes(root / SUPPLY / "update", date(2025, 4, 12), gazetteer.change())
     workspace = Workspace(root)
-    workspace.assign(DATASET)
+    # Later references are left for their owner to review.
+    if not (root / f"pipeline/{DATASET}/lookup.csv").exists():
+        workspace.assign(DATASET)
     workspace.build()
     if (root / SUPPLY).exists():
         workspace.run("addressbase", {"supply": workspace.path / SUPPLY})
@@ -43,6 +47,7 @@ def demo(path: str | PathLike[str] = "headwater-demo") -> Workspace:
 @contextmanager
 def live(workspace: Workspace) -> Iterator[None]:
     """Serves the feed, and has a server poll it. Analysts may use the demo's feed and files."""
+    furnish(workspace)
     with serving_feed() as url:
         workspace.allow(host=url, folder=workspace.path / "incoming")
         workspace.schedule("flow", "bikes", parameters={"url": url})

@@ -1,5 +1,6 @@
 """Five invented councils list their street trees, each in its own way."""
 
+import cmath
 import json
 import random
 from collections.abc import Iterator
@@ -14,9 +15,12 @@ from headwater.model.resource import Endpoint, Source
 from headwater.workspace.collection import Collection, hash_of_file, hash_of_url
 
 DATASET = "street-tree"
+MENDED = "elmsworth-survey-mended.csv"
 
 _DECLARATION = """\
 # Invented data, made by `headwater demo`.
+name: Street trees
+description: The trees of five invented councils, each of which lists them in its own way.
 reference: id
 entities: [1001, 9999]
 crs: EPSG:27700
@@ -62,6 +66,14 @@ street-tree,,,height,([0-9.]+) ?m$,\\1
 }
 _SPECIES = ("Ash", "Birch", "Lime", "London plane", "Oak", "Rowan")
 _STREETS = ("Mill Lane", "Abbey Road", "Café Row", "Quarry Hill", "Weaver’s Walk", "Station Approach")
+# Eastings and northings, as one number. The towns are neighbours, so that one map shows their streets.
+_MIDDLES = {
+    "ALD": 412_000 + 284_000j,
+    "BRK": 410_900 + 284_350j,
+    "COR": 413_100 + 284_300j,
+    "DUN": 411_300 + 283_350j,
+    "ELM": 412_750 + 283_300j,
+}
 
 
 class _Tree(NamedTuple):
@@ -78,7 +90,7 @@ class _Tree(NamedTuple):
 def plant(root: Path) -> None:
     """Writes the dataset, its rules and its files into a workspace."""
     write_missing(root, _FILES)
-    for curie, file, day in _publish(root / "incoming"):
+    for curie, file, days_ago in _publish(root / "incoming"):
         url, name = f"file:incoming/{file.name}", hash_of_file(file)
         collection = Collection(root, DATASET)
         collection.keep(file, name)
@@ -86,44 +98,68 @@ def plant(root: Path) -> None:
             name,
             Endpoint(hash_of_url(url), url),
             Source(hash_of_url(url), curie, (DATASET,)),
-            datetime(*day, 9, tzinfo=UTC),
+            datetime.now(UTC).replace(microsecond=0) - timedelta(days_ago),
         )
 
 
-def _trees(seed: int, count: int, east: int, north: int) -> list[_Tree]:
-    chance = random.Random(seed)
-    return [
-        _Tree(
-            number,
-            chance.choice(_SPECIES),
-            chance.choice(_STREETS),
-            round(chance.uniform(3, 24), 1),
-            date(1960, 1, 1) + timedelta(chance.randrange(22_000)),
-            chance.random() < 0.2,
-            east + chance.randrange(3000),
-            north + chance.randrange(3000),
-        )
-        for number in range(1, count + 1)
+def write_later_files(folder: Path) -> tuple[Path, Path, Path]:
+    """Dunmarsh's new trees, and Elmsworth's survey with two mistakes and without."""
+    saplings = [
+        tree._replace(number=900 + tree.number, height=2.5, planted=date(2025, 11, 24), north=tree.north + 9)
+        for tree in _trees("DUN", 12)
     ]
-
-
-def _publish(folder: Path) -> Iterator[tuple[str, Path, tuple[int, int, int]]]:
-    """Writes each council's file, and says whose it is and when it came."""
-    folder.mkdir()
-    trees = _trees(1, 60, 412_000, 284_000)
-    yield "council:ALD", _tidy_csv(folder / "aldermere.csv", trees), (2024, 4, 2)
-    trees[0] = trees[0]._replace(species="Quercus robur", height=round(trees[0].height + 0.6, 1))
-    yield "council:ALD", _tidy_csv(folder / "aldermere.csv", trees), (2025, 4, 1)
-    yield (
-        "council:BRK",
-        _spreadsheet_csv(folder / "brackenfold.csv", _trees(2, 45, 371_000, 402_000)),
-        (2025, 2, 11),
+    survey = _trees("ELM", 150)
+    faulty = [survey[0], survey[1]._replace(height=140), survey[2]._replace(species=""), *survey[3:]]
+    return (
+        _tidy_csv(folder / "dunmarsh-planting.csv", saplings),
+        _tidy_csv(folder / "elmsworth-survey.csv", faulty),
+        _tidy_csv(folder / MENDED, survey),
     )
-    yield "council:COR", _workbook(folder / "corvale.xlsx", _trees(3, 50, 455_000, 207_000)), (2025, 3, 17)
-    yield "council:DUN", _geojson(folder / "dunmarsh.geojson", _trees(4, 35, 0, 0)), (2025, 5, 6)
+
+
+def _trees(town: str, count: int) -> list[_Tree]:
+    """They line streets that wind out from the middle of the town."""
+    chance = random.Random(town)
+    trees: list[_Tree] = []
+    for turn, street in enumerate(_STREETS):
+        place, heading = _MIDDLES[town], cmath.tau * (turn + chance.random() / 2) / len(_STREETS)
+        bend = chance.uniform(-0.03, 0.03)
+        for step in range(count // len(_STREETS)):
+            heading += bend + chance.uniform(-0.05, 0.05)
+            place += cmath.rect(chance.uniform(8, 20), heading)
+            kerb = place + cmath.rect((-1) ** step * 7, heading + cmath.pi / 2)
+            trees.append(
+                _Tree(
+                    len(trees) + 1,
+                    chance.choice(_SPECIES),
+                    street,
+                    round(chance.uniform(3, 24), 1),
+                    date(1960, 1, 1) + timedelta(chance.randrange(22_000)),
+                    chance.random() < 0.2,
+                    round(kerb.real),
+                    round(kerb.imag),
+                )
+            )
+    return trees
+
+
+def _publish(folder: Path) -> Iterator[tuple[str, Path, int]]:
+    """Writes each council's file, and says whose it is and how many days ago it came."""
+    folder.mkdir()
+    trees = _trees("ALD", 240)
+    trees[0] = trees[0]._replace(species="Birch")
+    yield "council:ALD", _tidy_csv(folder / "aldermere.csv", trees), 385
+    trees[0] = trees[0]._replace(species="Quercus robur", height=round(trees[0].height + 0.6, 1))
+    yield "council:ALD", _tidy_csv(folder / "aldermere.csv", trees), 20
+    yield "council:BRK", _spreadsheet_csv(folder / "brackenfold.csv", _trees("BRK", 180)), 12
+    # Corvale claims three trees on its boundary with Aldermere.
+    own = _trees("COR", 198)
+    own += [tree._replace(number=len(own) + at) for at, tree in enumerate(trees[37:40], 1)]
+    yield "council:COR", _workbook(folder / "corvale.xlsx", own), 6
+    yield "council:DUN", _geojson(folder / "dunmarsh.geojson", _trees("DUN", 132)), 3
     page = folder / "elmsworth.csv"
     page.write_text("<!DOCTYPE html><html><head><title>Page not found</title></head></html>")
-    yield "council:ELM", page, (2025, 5, 20)
+    yield "council:ELM", page, 1
 
 
 def _tidy_csv(path: Path, trees: list[_Tree]) -> Path:
@@ -186,7 +222,10 @@ def _workbook(path: Path, trees: list[_Tree]) -> Path:
 
 def _geojson(path: Path, trees: list[_Tree]) -> Path:
     """The last tree has its latitude and longitude the wrong way round."""
-    places = [[round(0.91 + t.east / 1e5, 6), round(52.31 + t.north / 1e5, 6)] for t in trees]
+    places = [
+        [round(-1.8248 + (t.east - 412_000) / 67_950, 6), round(52.4538 + (t.north - 284_000) / 111_230, 6)]
+        for t in trees
+    ]
     places[-1].reverse()
     features = [
         {
