@@ -1,4 +1,7 @@
-"""Lists the entities that seem to be one thing, and makes them one through old-entity.csv."""
+"""Lists the entities that seem to be one thing, and makes them one through old-entity.csv.
+
+Pairs that distinct.csv lists have been judged to be two things, and are left out.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +18,7 @@ from headwater.model.columns import ENTITY, QUALITY, RESOURCE
 from headwater.model.errors import UsageError
 from headwater.store.store import EDITS
 from headwater.workspace.rulebook import OLD_ENTITY_HEADER
+from headwater.workspace.table import Table
 
 _SHOWN = ("organisation", "reference", "name")
 _PAIRS = pl.Schema({"old_entity": pl.Int64, "entity": pl.Int64})
@@ -36,8 +40,36 @@ class Merging:
 
 
 def duplicates(context: Context, dataset: str) -> pl.DataFrame:
-    redirects = Plan.of(context.folder, dataset).entity_rules.redirects
-    return _duplicates(_built(context, dataset), redirects)
+    plan = Plan.of(context.folder, dataset)
+    return _duplicates(_built(context, dataset), plan)
+
+
+def keep_apart(context: Context, dataset: str, pairs: Sequence[tuple[int, int]], note: str = "") -> int:
+    """Records that these are not duplicates, and returns how many pairs that is news of."""
+    with context.store.locked(EDITS):
+        plan = Plan.of(context.folder, dataset)
+        known = set(_entities(_built(context, dataset)).select("entity").collect().to_series())
+        for one, other in pairs:
+            if one == other or not {one, other} <= known:
+                raise UsageError(f"{one} and {other} are not two entities of {dataset}.")
+        new = sorted({(min(pair), max(pair)) for pair in pairs} - _apart(plan))
+        cells = {"notes": note, "entry-date": plan.today.isoformat()}
+        rows = [{"entity": str(one), "other": str(other)} | cells for one, other in new]
+        if rows:
+            _distinct(plan).append(list(rows[0]), rows)
+    return len(new)
+
+
+def _distinct(plan: Plan) -> Table:
+    return plan.book.table("distinct", "entity", "other")
+
+
+def _apart(plan: Plan) -> set[tuple[int, int]]:
+    """The lower number first. A judgement follows an entity that has since been merged."""
+    redirects = plan.entity_rules.redirects
+    listed = _distinct(plan).each(lambda row: (row.integer("entity"), row.integer("other")))
+    pairs = ([redirects.get(entity) or entity for entity in pair] for pair in listed)
+    return {(min(pair), max(pair)) for pair in pairs if max(map(abs, pair)) < 2**63}
 
 
 def merge(
@@ -51,7 +83,7 @@ def merge(
         plan, published = Plan.of(context.folder, dataset), _built(context, dataset)
         redirects, entities = plan.entity_rules.redirects, _entities(published).collect()
         if pairs is None:
-            found = _duplicates(published, redirects)
+            found = _duplicates(published, plan)
             moves, unsure = _sure_moves(found), found.filter(~pl.col("sure")).height
         else:
             moves, unsure = _checked(dataset, pairs, entities["entity"], redirects), 0
@@ -84,8 +116,9 @@ def _described(pairs: pl.DataFrame, column: str, prefix: str, entities: pl.DataF
     return found.select(pl.col("entity").alias(column), pl.col(_SHOWN).name.prefix(prefix))
 
 
-def _duplicates(published: Published, redirects: Redirects) -> pl.DataFrame:
+def _duplicates(published: Published, plan: Plan) -> pl.DataFrame:
     """Entities that have been merged or retired since the build are left out."""
+    redirects = plan.entity_rules.redirects
     if not (shapes := details_of(published.publication).shapes):
         raise UsageError(f"{published.publication.name} has no geometry, by which duplicates are found.")
     authoritative = (pl.col(QUALITY) == "authoritative").alias("authoritative")
@@ -101,6 +134,8 @@ def _duplicates(published: Published, redirects: Redirects) -> pl.DataFrame:
         other_overlap=found["right_share"].round(3),
         keep=right["entity"].zip_with(right["authoritative"] & ~left["authoritative"], left["entity"]),
     )
+    apart = pl.DataFrame(list(_apart(plan)), {"entity": pl.Int64, "other": pl.Int64}, orient="row")
+    pairs = pairs.join(apart, on=apart.columns, how="anti", maintain_order="left")
     alike = (pl.col("match") == COMPLETE) & (plain_name(pl.col("name")) == plain_name(pl.col("other_name")))
     seen = published.scan("entry").select(pl.col(ENTITY).replace(redirects), RESOURCE).collect()
     groups = never_together(unambiguous(pairs.filter(alike)), seen, RESOURCE)

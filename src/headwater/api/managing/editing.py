@@ -95,6 +95,8 @@ class Editor(NamedTuple):
                 check_cost(row.verbatim("pattern"), row.place)
                 if self.table == "lookup" and row["entity"]:
                     row.integer("entity")
+                for column in about.needs if self.table == "distinct" else ():
+                    row.integer(column)
             except ConfigError as mistake:
                 note(mistake)
         datasets = []

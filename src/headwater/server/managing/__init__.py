@@ -1,5 +1,6 @@
 """The data managers' pages: endpoints, quality reports, rules and entities."""
 
+from headwater.datasets.build import details_of
 from headwater.model.errors import ConfigError
 from headwater.server.managing import adding, declaring, drafts, endpoints, progress, quality, review, rules
 from headwater.server.managing.manager import Known
@@ -12,14 +13,22 @@ _PARTS = (adding, endpoints, quality, declaring, drafts, rules, review, progress
 
 
 def _figures(visit: Visit) -> list[Figure]:
+    if not visit.caller.is_staff:
+        return []
+    known = visit.server.service(Known)
     try:
-        endpoints = visit.server.service(Known).overview.endpoints if visit.caller.is_staff else []
+        endpoints, errors = known.overview.endpoints, sum(own.errors for own in known.standings)
     except ConfigError:
         return [Figure("Endpoints", "Unreadable", "/endpoints", "bad")]
     failing = sum(own.state == "failing" for own in endpoints)
-    return [Figure("Failing endpoints", failing, "/endpoints?state=failing", "bad" * bool(failing))] * bool(
-        endpoints
-    )
+    built = map(details_of, visit.store.catalogue.publications().values())
+    waiting = sum(own.summary.issues.get("unknown entity", 0) for own in built)
+    figures = [
+        Figure("Failing endpoints", failing, "/endpoints?state=failing", "bad" if failing else ""),
+        Figure("Errors in current files", errors, "/quality", "bad" if errors else ""),
+        Figure("Rows to review", waiting, "/review", "warn" if waiting else ""),
+    ]
+    return figures if endpoints else []
 
 
 subject = Subject(

@@ -1,10 +1,11 @@
 """One request of a data manager: what the workspace holds, and the work that may be started."""
 
+import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
-from threading import Thread
+from threading import Event, Thread
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Query, Request, Response
@@ -34,14 +35,19 @@ class Known:
     def __init__(self, server: Server) -> None:
         self._server, self._memo = server, Memo(48)
 
+    @contextmanager
+    def context(self) -> Iterator[Context]:
+        with local_executor() as executor:
+            yield Context(
+                self._server.folder(), self._server.store, executor, silent, lambda: datetime.now(UTC)
+            )
+
     def get(self, key: Hashable, make: Callable[[Context], T], *patterns: str) -> T:
-        folder, store = self._server.folder(), self._server.store
-
         def made() -> T:
-            with local_executor() as executor:
-                return make(Context(folder, store, executor, silent, lambda: datetime.now(UTC)))
+            with self.context() as context:
+                return make(context)
 
-        return self._memo.get(key, made, version_of(folder, store, *patterns))
+        return self._memo.get(key, made, version_of(self._server.folder(), self._server.store, *patterns))
 
     @property
     def overview(self) -> Overview:
@@ -53,16 +59,27 @@ class Known:
 
     @contextmanager
     def warmed(self) -> Iterator["Known"]:
+        """Works the overview out again after each build, whoever ran it, so that no page waits for that."""
+        stop = Event()
+
         def warm() -> None:
-            # A page will meet the same mistake, and show it.
-            with suppress(HeadwaterError, OSError):
-                self.standings  # noqa: B018
+            seen, rest = None, 0.0
+            while not stop.wait(rest):
+                began = time.monotonic()
+                # A page will meet the same mistake, and show it.
+                with suppress(HeadwaterError, OSError):
+                    if (now := version_of(self._server.folder(), self._server.store)) != seen:
+                        seen = now
+                        self.standings  # noqa: B018
+                # However often there are builds, this takes a tenth of the time at most.
+                rest = max(1, 9 * (time.monotonic() - began))
 
         thread = Thread(target=warm, name="overview")
         thread.start()
         try:
             yield self
         finally:
+            stop.set()
             thread.join()
 
 

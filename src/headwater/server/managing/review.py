@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from headwater.api.managing import deciding
 from headwater.api.managing.deciding import Decision, Thing, Verdicts, Waiting
 from headwater.api.managing.overview import version_of
-from headwater.api.merge import Merging
+from headwater.api.merge import Merging, keep_apart
 from headwater.datasets.build import details_of
 from headwater.datasets.matching import RESPELT
 from headwater.datasets.published import Published
@@ -27,6 +27,7 @@ pages = APIRouter(prefix="/review")
 
 _NEW, _MATCHES, _PAIRS = 25, 5, 15
 _AWAITED_SECONDS = 0.12
+_DECIDED = ("pipeline/*/old-entity.csv", "pipeline/*/distinct.csv")
 
 
 class Decided(BaseModel):
@@ -36,6 +37,12 @@ class Decided(BaseModel):
 
 class Merged(BaseModel):
     pairs: list[tuple[int, int]] = Field(min_length=1, description="Each an old entity and the one to keep.")
+
+
+class Distinct(BaseModel):
+    pairs: list[tuple[int, int]] = Field(
+        min_length=1, description="Each two entities that are not one thing."
+    )
 
 
 def _address(dataset: str) -> str:
@@ -60,11 +67,9 @@ def _decide(manager: Manager, dataset: str, verdicts: Verdicts) -> Task:
 def _duplicates(manager: Manager, dataset: str) -> Task:
     manager.check_dataset(dataset)
     task = manager.task("Looking for duplicates", "/review", deciding.duplicates, dataset, apart=False)
-    redirects = version_of(manager.visit.folder, manager.visit.store, "pipeline/*/old-entity.csv")
-    # A pair that has been merged must not be shown again, whoever has seen the list.
-    manager.tasks.current(("duplicates", dataset), task, redirects, redirects[-1]).ended.wait(
-        _AWAITED_SECONDS
-    )
+    decided = version_of(manager.visit.folder, manager.visit.store, *_DECIDED)
+    # A pair that has been decided must not be shown again, whoever has seen the list.
+    manager.tasks.current(("duplicates", dataset), task, decided, decided[-1]).ended.wait(_AWAITED_SECONDS)
     return manager.tasks.standing(("duplicates", dataset)) or task
 
 
@@ -74,6 +79,12 @@ def _merge(manager: Manager, dataset: str, pairs: list[tuple[int, int]]) -> int:
     if merging.written:
         manager.scheduler.ask(manager.visit.caller, "build", dataset)
     return merging.pairs.height
+
+
+def _keep_apart(manager: Manager, dataset: str, pairs: list[tuple[int, int]]) -> int:
+    manager.check_dataset(dataset)
+    with manager.known.context() as context:
+        return keep_apart(context, dataset, pairs, f"judged by {manager.visit.caller.name}")
 
 
 def _compared(*things: Thing) -> Sketch | None:
@@ -105,6 +116,12 @@ def find_duplicates(manager: Managing, dataset: str) -> Json:
 @allow("analyst")
 def merge_entities(manager: Managing, dataset: str, asked: Merged) -> Json:
     return {"merged": _merge(manager, dataset, asked.pairs)}
+
+
+@api.post("/distinct", summary="Record that entities in one place are not duplicates")
+@allow("analyst")
+def mark_distinct(manager: Managing, dataset: str, asked: Distinct) -> Json:
+    return {"added": _keep_apart(manager, dataset, asked.pairs)}
 
 
 @pages.get("")
@@ -203,6 +220,20 @@ def merge(
 ) -> Response:
     _merge(manager, dataset, [(old, kept)])
     said = f"Entity {old} is merged into {kept}. To undo that, delete its row of old-entity.csv."
+    return manager.visit.redirect(f"{_address(dataset)}/duplicates?pair={pair}", said)
+
+
+@pages.post("/{dataset}/distinct")
+@allow("analyst")
+def not_duplicates(
+    manager: Managing,
+    dataset: str,
+    entity: Annotated[int, Form()],
+    other: Annotated[int, Form()],
+    pair: PageNumber = 1,
+) -> Response:
+    _keep_apart(manager, dataset, [(entity, other)])
+    said = f"Entities {entity} and {other} stay apart. To undo that, delete their row of distinct.csv."
     return manager.visit.redirect(f"{_address(dataset)}/duplicates?pair={pair}", said)
 
 

@@ -79,7 +79,7 @@ class _Standing:
 
 class Tasks:
     def __init__(self, server: Server) -> None:
-        self._home = server.store.cache / "_managing"
+        self._home = server.store.scratch / "_managing"
         self._tasks: dict[str, Task] = {}
         self._standing: dict[Hashable, _Standing] = {}
         self._lock, self._turns = RLock(), Semaphore(_AT_ONCE)
