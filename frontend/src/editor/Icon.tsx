@@ -31,6 +31,7 @@ const PATHS: Record<string, string> = {
   undo: "M8 4L3 9l5 5M3 9h11c8 0 8 11 0 11h-4",
   redo: "M16 4l5 5-5 5M21 9H10C2 9 2 20 10 20h4",
   layout: "M2 9h6v6H2zM16 3h6v6h-6zM16 15h6v6h-6zM8 12h4M16 6h-4v12h4",
+  panels: "M3 5h18v14H3zM8 5v14M16 5v14",
   fit: "M4 9V4h5M15 4h5v5M20 15v5h-5M9 20H4v-5",
   play: "M7 4l13 8-13 8z",
   stop: "M6 6h12v12H6z",

@@ -4,7 +4,7 @@ import { pathOf } from "./server";
 import { edit, openWithin, save, travel, visit } from "./state/editing";
 import { isFragment, isLive, isUnsaved } from "./state/reading";
 import { start, stop } from "./state/running";
-import { props, useStore } from "./state/store";
+import { props, update, useStore } from "./state/store";
 
 export function Toolbar({ isYaml, setYaml }: { isYaml: boolean; setYaml: (shown: boolean) => void }) {
   const state = useStore((all) => all);
@@ -40,6 +40,10 @@ export function Toolbar({ isYaml, setYaml }: { isYaml: boolean; setYaml: (shown:
       >
         <Icon name="layout" />
         Tidy up
+      </button>
+      <button className="quiet widening" onClick={() => update({ isWide: !state.isWide })}>
+        <Icon name="panels" />
+        {state.isWide ? "Show the panels" : "Hide the panels"}
       </button>
       <span className="grow" />
       <span className="muted" role="status">

@@ -1,6 +1,7 @@
 import { ReactFlowProvider } from "@xyflow/react";
 import "@xyflow/react/dist/base.css";
 import { lazy, Suspense, useState } from "react";
+import { flushSync } from "react-dom";
 import { createRoot } from "react-dom/client";
 import { Canvas } from "./canvas/Canvas";
 import { Conflict } from "./Conflict";
@@ -25,9 +26,9 @@ const YamlView = lazy(() => import("./YamlView"));
 function Editor() {
   const [isYaml, setYaml] = useState(!props.drawing.is_yaml);
   const box = useStore(selectedBox);
-  const { notice, conflict, editing } = useStore((all) => all);
+  const { notice, conflict, editing, isWide } = useStore((all) => all);
   return (
-    <div className="editor" data-editing={editing}>
+    <div className={isWide ? "editor is-wide" : "editor"} data-editing={editing}>
       <Toolbar isYaml={isYaml} setYaml={setYaml} />
       <Palette />
       <Suspense fallback={<div className="canvas" />}>
@@ -57,7 +58,10 @@ function Editor() {
 
 function shortcut(event: KeyboardEvent) {
   const [target, key] = [event.target as HTMLElement, event.key.toLowerCase()];
-  const focus = (selector: string) => () => document.querySelector<HTMLElement>(selector)?.focus();
+  const focus = (selector: string) => () => {
+    flushSync(() => update({ isWide: false }));
+    document.querySelector<HTMLElement>(selector)?.focus();
+  };
   const isTyping = target.matches("input, textarea, select");
   if (event.ctrlKey || event.metaKey) {
     if (key === "s") return () => save();

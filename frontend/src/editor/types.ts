@@ -11,6 +11,8 @@ export interface Shape {
   item?: Shape | null;
   settings?: Setting[];
   variants?: Record<string, Setting[]>;
+  /** Whether a short one hides its other settings even when they are set. */
+  folded?: boolean;
 }
 
 export interface Setting {

@@ -6,6 +6,8 @@ const isA = (kind: string): ExpressionSpecification => [
   ["geometry-type"],
   ["literal", [kind, `Multi${kind}`]],
 ];
+/** Where two series have a point in one place, both can be seen. */
+const NESTED: ExpressionSpecification = ["match", ["get", "series"], 1, 8, 2, 4.5, 6];
 const crowd: ExpressionSpecification = ["log10", ["get", "count"]];
 
 function bySeries(): ExpressionSpecification {
@@ -46,7 +48,7 @@ export function layersOf(source: string, tiled: boolean): LayerSpecification[] {
       type: "circle",
       filter: isA("Point"),
       paint: {
-        "circle-radius": tiled ? ["interpolate", ["linear"], ["zoom"], 9, near(3), 15, near(5)] : 6,
+        "circle-radius": tiled ? ["interpolate", ["linear"], ["zoom"], 9, near(3), 15, near(5)] : NESTED,
         "circle-color": tiled
           ? ["interpolate", ["linear"], crowd, 0, "#2f9db1", 1, color, 3, "#0d2832"]
           : color,

@@ -2,7 +2,7 @@ import { Map as MapLibre, NavigationControl, ScaleControl, setWorkerUrl } from "
 import workerUrl from "maplibre-gl/dist/maplibre-gl-worker.mjs?worker&url";
 import "maplibre-gl/dist/maplibre-gl.css";
 import { element, notice } from "./element";
-import { PLAIN, attribution, drawGrid, groundStyle } from "./ground";
+import { PLAIN, attribution, drawGround, groundStyle } from "./ground";
 import { boundsOf, layersOf } from "./layers";
 import "./map.css";
 import { enablePicking } from "./picking";
@@ -36,7 +36,7 @@ export function showMap(host: HTMLElement, props: MapProps): () => void {
     layers.forEach((layer) => map.addLayer(layer));
     const names = layers.map((layer) => layer.id);
     enablePicking(map, names, props);
-    drawGrid(map);
+    drawGround(map);
   });
   map.on("error", (event) => {
     // The data must show even when the base map's host is down.
@@ -46,7 +46,7 @@ export function showMap(host: HTMLElement, props: MapProps): () => void {
     }
   });
   map.on("movestart", () => delete frame.dataset.ready);
-  map.on("moveend", () => drawGrid(map));
+  map.on("moveend", () => drawGround(map));
   map.on("idle", () => (frame.dataset.ready = ""));
   frame.append(position(map));
   return () => map.remove();

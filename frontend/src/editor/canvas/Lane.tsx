@@ -5,6 +5,9 @@ import { number } from "../state/reading";
 import type { Link } from "../types";
 import { pinned } from "./adding";
 
+/** There is room between two stages for five characters. */
+const SHORT = new Intl.NumberFormat("en-GB", { notation: "compact", maximumSignificantDigits: 3 });
+
 export type LaneEdge = Edge<{ link: Link; count?: number }, "lane">;
 
 export function Lane({ data, selected, ...ends }: EdgeProps<LaneEdge>) {
@@ -23,7 +26,8 @@ export function Lane({ data, selected, ...ends }: EdgeProps<LaneEdge>) {
             />
           ) : (
             // A lane that has a name has its count beside that.
-            count !== undefined && !link.lane && <span aria-hidden>{number(count)}</span>
+            count !== undefined &&
+            !link.lane && <span aria-hidden>{count < 10_000 ? number(count) : SHORT.format(count)}</span>
           )}
         </div>
       </EdgeLabelRenderer>

@@ -6,11 +6,13 @@ import type { StageNode } from "./Stage";
 const MARGIN = 20;
 /** Any smaller, and names cannot be read. */
 const LEGIBLE = 0.58;
+/** A little smaller is better than one stage cut off. */
+const SQUEEZE = 0.85;
 
 /** Moves the view only when what matters is out of it. Returns a function that shows everything. */
 export function useKeptInView(frame: RefObject<HTMLElement | null>, nodes: StageNode[], way?: string[]) {
   const flow = useReactFlow();
-  const within = useStore((state) => state.within);
+  const { within, isWide } = useStore((state) => state);
   const isAutomatic = nodes.every((node) => !node.data.box.position);
   const selected = nodes.filter((node) => node.selected);
 
@@ -20,7 +22,7 @@ export function useKeptInView(frame: RefObject<HTMLElement | null>, nodes: Stage
     const { clientWidth: width, clientHeight: height } = frame.current;
     const [all, core] = [boundsOf(wanted), boundsOf(needed.length ? needed : wanted.slice(0, 1))];
     const fitting = Math.min((width - 2 * MARGIN) / all.width, (height - 2 * MARGIN) / all.height);
-    const zoom = Math.max(least, Math.min(1, fitting));
+    const zoom = fitting >= least * SQUEEZE ? Math.min(1, fitting) : least;
     const place = (room: number, start: number, size: number, coreStart: number, coreSize: number) => {
       const centred = (from: number, length: number) => room / 2 - (from + length / 2) * zoom;
       if (size * zoom <= room - MARGIN) return centred(start, size);
@@ -42,7 +44,7 @@ export function useKeptInView(frame: RefObject<HTMLElement | null>, nodes: Stage
 
   const isReady = flow.viewportInitialized;
   const arrangement = isAutomatic && nodes.map((node) => [node.position.x, node.position.y]).join();
-  useEffect(() => show(nodes, selected), [isReady, within]);
+  useEffect(() => show(nodes, selected), [isReady, within, isWide]);
   useEffect(() => void (arrangement && show(nodes, selected)), [arrangement]);
   useEffect(() => {
     // A stage that was clicked is under the pointer, and must stay there.

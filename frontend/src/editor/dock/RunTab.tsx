@@ -14,7 +14,7 @@ const TONES = {
   starting: "info",
 };
 /** Rows come a poll at a time, so a rate is over several samples. */
-const SMOOTHED = 5;
+const SMOOTHED = 6;
 
 export function statusOf(run: Run, live: boolean) {
   const hasBegun = run.id !== null && (run.status === "running" || run.status === "waiting");

@@ -167,7 +167,7 @@ export function Group({
 
 /** Its first setting alone, until the others are asked for. */
 function Short({ shape, value, onChange, label }: ControlProps) {
-  const [isOpen, setOpen] = useState(isMapping(value));
+  const [isOpen, setOpen] = useState(isMapping(value) && !shape.folded);
   const [first] = shape.settings!;
   if (isOpen) {
     const whole = typeof value === "string" ? { [first.name]: value } : value;
@@ -175,7 +175,13 @@ function Short({ shape, value, onChange, label }: ControlProps) {
   }
   return (
     <div className="with-tool">
-      <Control shape={first.shape} setting={first} value={value} onChange={onChange} label={label} />
+      <Control
+        shape={first.shape}
+        setting={first}
+        label={label}
+        value={isMapping(value) ? value[first.name] : value}
+        onChange={(own) => onChange(isMapping(value) ? withSetting(value, first.name, own) : own)}
+      />
       <Tool icon="more" label={`More settings of ${label}`} onClick={() => setOpen(true)} />
     </div>
   );

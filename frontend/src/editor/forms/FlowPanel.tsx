@@ -16,6 +16,7 @@ const PARAMETERS: Setting = {
     control: "map",
     item: {
       control: "short",
+      folded: true,
       settings: [
         { name: "default", shape: TEXT, default: "Required" },
         DESCRIPTION,

@@ -29,6 +29,8 @@ export interface State {
   inner: string;
   record: RecordId | null;
   tab: Tab;
+  /** Whether the palette and the settings are put away. */
+  isWide: boolean;
   preview: Preview | null;
   previewing: boolean;
   previewError: string;
@@ -77,6 +79,7 @@ export let state: State = {
   inner: "",
   record: null,
   tab: "preview",
+  isWide: false,
   preview: null,
   previewing: false,
   previewError: "",

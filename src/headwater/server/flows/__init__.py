@@ -6,7 +6,9 @@ from fastapi import APIRouter
 
 from headwater.flows.editing.previews import Previews
 from headwater.server.flows import api, listing, pages, runs
-from headwater.server.subject import Link, Subject
+from headwater.server.running.api import scheduler
+from headwater.server.subject import Figure, Link, Subject
+from headwater.server.visit import Visit
 
 
 def _for_both_kinds(router: APIRouter, prefix: str = "") -> APIRouter:
@@ -14,6 +16,14 @@ def _for_both_kinds(router: APIRouter, prefix: str = "") -> APIRouter:
     for kind in ("flows", "fragments"):
         both.include_router(router, prefix=f"{prefix}/{kind}")
     return both
+
+
+def _figures(visit: Visit) -> list[Figure]:
+    jobs = [job for job in scheduler(visit).jobs() if job.kind == "flow"] if visit.caller.is_staff else []
+    running, failed = (sum(job.status == status for job in jobs) for status in ("running", "failed"))
+    if failed:
+        return [Figure("Flows that failed", failed, "/flows", "bad")]
+    return [Figure("Flows running", running, "/flows")] if jobs else []
 
 
 subject = Subject(
@@ -30,4 +40,5 @@ subject = Subject(
         ),
     ],
     services=[lambda server: nullcontext(Previews(server.store))],
+    figures=_figures,
 )

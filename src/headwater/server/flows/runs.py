@@ -1,7 +1,6 @@
 """A flow's runs and its rejected rows, as pages that need no script."""
 
 import json
-from itertools import pairwise
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
@@ -20,6 +19,8 @@ from headwater.store.runs import Run
 
 router = APIRouter(prefix="/flows/{name}")
 _PARAMETER = "set-"
+# Rows come a poll at a time, so a rate is over several samples.
+_SMOOTHED = 6
 
 
 @router.get("/runs")
@@ -97,11 +98,8 @@ def discard(visit: Visiting, file: Named) -> Response:
 
 def _charts(run: Run) -> dict[str, list[tuple[str, float]]]:
     samples = [*run.samples, (run.seconds, run.total.rows_in)]
-    steps = [
-        (end, (rows - had) / (end - begin))
-        for (begin, had), (end, rows) in pairwise(samples)
-        if end > begin + 0.1
-    ]
+    spans = [(samples[max(at - _SMOOTHED, 0)], sample) for at, sample in enumerate(samples)]
+    steps = [(end, (rows - had) / (end - begin)) for (begin, had), (end, rows) in spans if end > begin + 0.1]
     return {
         "Total rows in": [(f"{seconds:,.0f} s", rows) for seconds, rows in samples],
         "Rows a second": [(f"{seconds:,.0f} s", round(max(rate, 0), 1)) for seconds, rate in steps],
