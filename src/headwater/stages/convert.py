@@ -14,6 +14,7 @@ from headwater.model.table import FLOAT, GEOMETRY, MOST_DIGITS, TEXT, Base, Colu
 from headwater.read.lines import as_text
 from headwater.values.number import EITHER_MARK
 from headwater.values.types import dtype_of
+from headwater.values.zone import offset_at
 
 PROBLEMS = pl.Schema(
     {"row": pl.UInt32, "field": pl.String, "issue_type": pl.String, "value": pl.String, "failed": pl.Boolean}
@@ -23,6 +24,7 @@ NAMES = ("float", "decimal(9,2)", *(name for name in get_args(Datatype) if name 
 _ALIASES = DATATYPE_ALIASES | {"int": "integer", "bigint": "integer", "double": "float", "bool": "flag"}
 _ANY_DECIMAL = ColumnType("decimal", MOST_DIGITS, 18)
 _SIZED = re.compile(r"decimal\((\d+),(\d+)\)")
+_HAS_OFFSET = re.compile(r"%[:#]*z|%[s+]|Z$")
 _FLAGS = {"yes": True, "no": False, "true": True, "false": False}
 _FORMATS = {"date": "%Y-%m-%d", "time": "%H:%M:%S%.f", "timestamp": "%Y-%m-%dT%H:%M:%S%.f"}
 
@@ -68,6 +70,10 @@ def convert(
     text = pl.DataFrame([_text_of(frame[name], own, profile) for name, own in wanted.items()])
     # Nearly every cell is already spelt as its datatype would leave it, and needs only a cast.
     typed = text.select(_cast(pl.col(name), own).alias(name) for name, own in wanted.items())
+    zone = profile.dates.zone
+    local = [name for name, own in wanted.items() if zone and own.datatype == "timestamp"]
+    # A cast would take a local time for UTC.
+    typed = typed.with_columns(typed[name].clear(typed.height) for name in local if not wanted[name].format)
     commas = profile.numbers.decimal_mark == ","
     odd = [
         name
@@ -84,6 +90,11 @@ def convert(
             if name in odd or (habits[name] == ",").any():
                 values, problems = _cleaned(text[name], typed[name], wanted[name], habits[name], profile)
                 typed, found = typed.with_columns(values), [*found, problems]
+    for name in local:
+        if zone and (form := wanted[name].format) and not _HAS_OFFSET.search(form):
+            typed = typed.with_columns(
+                pl.col(name) - pl.duration(seconds=offset_at(pl.col(name).dt.epoch("s"), zone))
+            )
     return frame.with_columns(typed.get_columns()), pl.concat(found)
 
 

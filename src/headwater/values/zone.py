@@ -45,7 +45,11 @@ def offset(profile: Profile) -> pl.Expr:
     """`offset`, or for a time that has none, that of the profile's zone then."""
     if not (zone := profile.dates.zone):
         return pl.col("offset")
-    clock = pl.col("date").cast(pl.Int64) * _DAY + pl.col("seconds")
+    return pl.coalesce("offset", offset_at(pl.col("date").cast(pl.Int64) * _DAY + pl.col("seconds"), zone))
+
+
+def offset_at(clock: pl.Expr, zone: str) -> pl.Expr:
+    """From the seconds since 1970 that a local clock shows, those by which it is ahead of UTC."""
 
     def at(clock: pl.Expr) -> pl.Expr:
         local = pl.from_epoch(clock, "s").dt.replace_time_zone(
@@ -54,4 +58,4 @@ def offset(profile: Profile) -> pl.Expr:
         return clock - local.dt.epoch("s")
 
     # A time that the clocks jumped over is read as if they had not yet.
-    return pl.coalesce("offset", at(clock), at(clock - _DAY))
+    return pl.coalesce(at(clock), at(clock - _DAY))
