@@ -13,6 +13,7 @@ import pytest
 from headwater.model.table import ColumnType
 from headwater.publish.database import open_database
 from headwater.publish.target import Changes
+from headwater.store.folder import folder_at
 from headwater.values.types import dtype_of
 from headwater.workspace.connections import connection
 from headwater.workspace.folder import WorkspaceFolder
@@ -52,7 +53,15 @@ def changes(folder, table, spec, rows, *, parts=1, deletes=None, **settings):
         part.write_parquet(files[-1])
     if deletes is not None:
         deletes = pl.DataFrame(deletes, {name: schema[name] for name in settings["key"]}, orient="row")
-    return Changes(table, columns, files, len(rows), deletes=deletes, **settings)
+    return Changes(
+        table,
+        columns,
+        folder_at(spool),
+        [file.name for file in files],
+        len(rows),
+        deletes=deletes,
+        **settings,
+    )
 
 
 def opened(folder, url):

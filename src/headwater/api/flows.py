@@ -1,6 +1,5 @@
 """Finding, listing and clearing up after flows."""
 
-import shutil
 from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -118,4 +117,4 @@ def drop(store: Store, table: str) -> None:
                 store.catalogue.withdraw(name)
                 public.mark(store.catalogue, "table", name, public=False)
                 Runs(store.catalogue).unmark(name)
-            shutil.rmtree(store.folder(name, "").path, ignore_errors=True)
+            store.folder(name, "").clear()

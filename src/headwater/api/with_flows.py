@@ -40,10 +40,10 @@ class WithFlows(WorkspaceBase):
         from headwater.api.flows import opened
         from headwater.flows.runner import Runner
 
-        runner = Runner(*opened(*self._open(), flow, parameters, folders=not files), watch, stop)
-        return runner.run(
-            once=once, again=again, files={name: Path(path) for name, path in (files or {}).items()}
-        )
+        found = opened(*self._open(), flow, parameters, folders=not files)
+        paths = {name: Path(path) for name, path in (files or {}).items()}
+        with self._cluster_context() as context:
+            return Runner(*found, watch, stop, context.executor).run(once=once, again=again, files=paths)
 
     def preview(
         self, flow: "PathName | Flow", parameters: Parameters = None, *, rows: int = 5
@@ -71,9 +71,9 @@ class WithFlows(WorkspaceBase):
         from headwater.flows.replay import replay
         from headwater.flows.runner import Runner
 
-        return replay(
-            Runner(*opened(*self._open(), flow, parameters, as_last=True), watch, stop), anyway=anyway
-        )
+        found = opened(*self._open(), flow, parameters, as_last=True)
+        with self._cluster_context() as context:
+            return replay(Runner(*found, watch, stop, context.executor), anyway=anyway)
 
     def discard(self, flow: str) -> int:
         """Gives up on a flow's rejected rows, and says how many there were."""

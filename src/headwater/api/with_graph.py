@@ -53,8 +53,10 @@ class WithGraph(WorkspaceBase):
         copies = {url: Path(path) for url, path in (contexts or {}).items()}
         store, rules = self._open()[1], load_rules(self.path, files, geoconnex, copies)
         words, limits = [fspath(word) for word in command], Limits(timeout, memory)
-        request = Request(name, rules, image, words, limits, pull, strict, jobs)
-        return harvest(self.path, store, request, self._clock(), self._progress)
+        with self._cluster_context() as context:
+            workers = jobs if self._cluster is None else context.executor
+            request = Request(name, rules, image, words, limits, pull, strict, workers)
+            return harvest(self.path, store, request, self._clock(), self._progress)
 
     @staticmethod
     def bulk_images(folder: PathName) -> dict[str, str]:

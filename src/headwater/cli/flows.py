@@ -8,7 +8,7 @@ import click
 from click import argument, option, pass_obj
 
 import headwater
-from headwater.cli.app import app, print_json, without_asking, word_format
+from headwater.cli.app import app, on_cluster, print_json, without_asking, word_format
 from headwater.cli.terminal import agreed, counted, say
 
 
@@ -49,16 +49,19 @@ def _stopped_by_signals() -> Event:
 @with_parameters
 @option("--once", is_flag=True, help="Poll or look at the folder once, and end.")
 @option("--again", is_flag=True, help="Read again what has already been read.")
+@on_cluster
 @word_format
 @pass_obj
-def run(root: Path, flow: str, parameters: dict[str, str], once: bool, again: bool, form: str) -> None:
+def run(
+    root: Path, flow: str, parameters: dict[str, str], once: bool, again: bool, cluster: str | None, form: str
+) -> None:
     """Run a flow: one in flows/, or the built-in addressbase or bikes.
 
     A flow that polls or watches runs until Ctrl-C. After a stop or a kill, the next run goes on from there.
     """
     from headwater.cli.flow_reports import Live, outcome
 
-    workspace = headwater.Workspace(root)
+    workspace = headwater.Workspace(root, cluster=cluster)
     with Live() as live:
         ended = workspace.run(
             flow, parameters, once=once, again=again, watch=live, stop=_stopped_by_signals()
@@ -89,16 +92,24 @@ def preview(
 @with_parameters
 @option("--anyway", is_flag=True, help="Also write to keyed tables that have had later data.")
 @option("--discard", is_flag=True, help="Give up on the rejected rows instead.")
+@on_cluster
 @without_asking
 @word_format
 @pass_obj
 def replay(
-    root: Path, flow: str, parameters: dict[str, str], anyway: bool, discard: bool, yes: bool, form: str
+    root: Path,
+    flow: str,
+    parameters: dict[str, str],
+    anyway: bool,
+    discard: bool,
+    cluster: str | None,
+    yes: bool,
+    form: str,
 ) -> None:
     """Run a flow's rejected rows again, once the flow has been mended."""
     from headwater.cli.flow_reports import Live, replayed
 
-    workspace = headwater.Workspace(root)
+    workspace = headwater.Workspace(root, cluster=cluster)
     if discard:
         if agreed(f"Delete the rejected rows of {flow}?", yes):
             say(f"Discarded {counted(workspace.discard(flow), 'rejected row')}.")

@@ -1,6 +1,5 @@
 """The `harvest`, `sparql` and `graph` commands."""
 
-import os
 import re
 import signal
 import sys
@@ -13,7 +12,8 @@ import click
 from click import argument, option, pass_obj
 
 import headwater
-from headwater.cli.app import PATH, app, print_json, row_format, word_format
+from headwater.cli.app import PATH, app, on_cluster, print_json, row_format, word_format
+from headwater.cli.linked import with_jobs, with_rules
 from headwater.cli.terminal import Bars, counted, say, shortened
 from headwater.model.errors import HeadwaterError, UsageError
 
@@ -46,19 +46,12 @@ _sources = argument("sources", nargs=-1, metavar="[SOURCE]...")
 @argument("command", nargs=-1, metavar="[FOLDER | -- COMMAND...]")
 @option("--image", default="", help="The container image to run, with Podman or Docker.")
 @option("--pull", is_flag=True, help="Pull the image even if it is here.")
-@option("--shapes", type=PATH, multiple=True, metavar="TTL", help="As for validate.")
-@option("--context", "contexts", multiple=True, metavar="URL=FILE", help="As for validate.")
-@option("--geoconnex/--no-geoconnex", default=None, help="As for validate.")
+@with_rules
 @option("--strict", is_flag=True, help="Fail, and change nothing, if any line is invalid.")
 @option("--timeout", type=_SECONDS, default=3600, metavar="SECONDS", help="The run's time limit; 3600.")
 @_memory
-@option(
-    "--jobs",
-    type=click.IntRange(1),
-    metavar="N",
-    default=min(os.cpu_count() or 1, _MOST_JOBS),
-    help=f"How many processes check documents; one a core, up to {_MOST_JOBS}.",
-)
+@with_jobs(_MOST_JOBS)
+@on_cluster
 @word_format
 @pass_obj
 def harvest(
@@ -67,7 +60,7 @@ def harvest(
     name: str,
     command: tuple[str, ...],
     image: str,
-    contexts: tuple[str, ...],
+    cluster: str | None,
     form: str,
     **options: Any,
 ) -> None:
@@ -83,13 +76,10 @@ def harvest(
         else None
     )
     command = () if folder else command
-    if any("=" not in pair for pair in contexts):
-        raise UsageError("Write --context as URL=FILE.")
-    options["contexts"] = {url: file for url, _, file in (pair.rpartition("=") for pair in contexts)}
     # So that the container is removed, and the scratch files with it.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with Bars() as bars:
-        workspace, failed = headwater.Workspace(root, progress=bars), []
+        workspace, failed = headwater.Workspace(root, cluster=cluster, progress=bars), []
         images = _images(workspace, name, folder, image, command)
         for source, own in images.items():
             started = time.perf_counter()

@@ -4,41 +4,68 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from click import argument, option, pass_obj
+from click.decorators import FC
 
 import headwater
 from headwater.cli.app import PATH, app, word_format
 from headwater.cli.terminal import counted, harmless, say, shortened
+from headwater.threads import CORES
 
 if TYPE_CHECKING:
     from headwater.linked.documents import Failure
     from headwater.publish.bulk.documents import LeftOut, Published
 
-# Each takes about 40 MB.
-_MOST_JOBS = 8
-_jobs = option(
-    "--jobs",
-    type=click.IntRange(1),
-    metavar="N",
-    default=lambda: min(_cores(), _MOST_JOBS),
-    help=f"How many processes validate; by default one a core, up to {_MOST_JOBS}.",
-)
 _skip_invalid = option("--skip-invalid", is_flag=True, help="Do not fail because of rows that are left out.")
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def with_jobs(most: int) -> Callable[[FC], FC]:
+    said = f"How many processes validate; by default one a core, up to {most}."
+    return option("--jobs", type=click.IntRange(1), metavar="N", default=min(CORES, most), help=said)
 
 
 def _pairs(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     if any("=" not in each for each in given):
         raise click.BadParameter("write it as URL=FILE.")
     return {url: file for url, _, file in (each.rpartition("=") for each in given)}
+
+
+_RULES = (
+    option(
+        "--shapes",
+        type=PATH,
+        multiple=True,
+        metavar="TTL",
+        help="A Turtle file of shapes, or a folder of them.",
+    ),
+    option(
+        "--context",
+        "contexts",
+        multiple=True,
+        metavar="URL=FILE",
+        callback=_pairs,
+        help="A remote context's copy.",
+    ),
+    option(
+        "--geoconnex/--no-geoconnex",
+        default=None,
+        help="Ask for a Place or Dataset and a unique, absolute @id. On if the shapes are for both.",
+    ),
+)
+# Each takes about 40 MB.
+_jobs = with_jobs(8)
+
+
+def with_rules(command: FC) -> FC:
+    """The options that say what documents are checked against."""
+    for add in reversed(_RULES):
+        command = add(command)
+    return command
 
 
 def _failures(where: str, name: str | None, failures: Sequence["Failure"]) -> str:
@@ -53,22 +80,7 @@ def _failures(where: str, name: str | None, failures: Sequence["Failure"]) -> st
 
 @app.command()
 @argument("file")
-@option(
-    "--shapes", type=PATH, multiple=True, metavar="TTL", help="A Turtle file of shapes, or a folder of them."
-)
-@option(
-    "--context",
-    "contexts",
-    multiple=True,
-    metavar="URL=FILE",
-    callback=_pairs,
-    help="A remote context's copy.",
-)
-@option(
-    "--geoconnex/--no-geoconnex",
-    default=None,
-    help="Ask for a Place or Dataset and a unique, absolute @id. On if the shapes are for both those types.",
-)
+@with_rules
 @option("--strict", is_flag=True, help="Exit with 1 if any document is invalid.")
 @_jobs
 @word_format

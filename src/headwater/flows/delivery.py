@@ -1,23 +1,25 @@
 """One unit's rows for one destination, and the changes that they come to."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 import polars as pl
 
-from headwater.flows.intake import Unit
-from headwater.flows.rows import EXACT, Rows, common_type
+from headwater.flows.chute import PART, Chute, spelt
+from headwater.flows.intake import Piece, Unit
+from headwater.flows.ontology import Ontology
+from headwater.flows.rows import EXACT, common_type
 from headwater.flows.spool import Spool
 from headwater.flows.targets import Outlet, Targets
 from headwater.model.columns import ARRIVAL, LINE
 from headwater.model.errors import HeadwaterError
 from headwater.model.settings import fingerprint
 from headwater.model.table import INTEGER, TEXT, Columns, ColumnType
+from headwater.publish.keys import Files, without_rows
 from headwater.publish.target import Changes
+from headwater.store.folder import Folder
 from headwater.store.rows import RowTable
 from headwater.store.store import Store
-
-_PART = "@part"
 
 
 def holdings_of(subject: str) -> str:
@@ -28,25 +30,27 @@ def holdings_of(subject: str) -> str:
 class Delivery:
     """With `mending`, rows are only added: they were rejected once, and the rest of their unit is there."""
 
-    def __init__(self, outlet: Outlet, unit: Unit, targets: Targets, folder: Path, *, mending: bool) -> None:
+    def __init__(
+        self, outlet: Outlet, unit: Unit, targets: Targets, folder: Folder, *, mending: bool
+    ) -> None:
         self.outlet, self._unit, self._keys, self._mending = outlet, unit, targets.keys, mending
         self._settings, own = outlet.settings, not outlet.identity
         self._existing = targets.patiently(outlet.identity, lambda: outlet.target.columns(outlet.table))
-        self.capacity = targets.capacity(outlet.identity, outlet.table)
+        self._capacity = targets.capacity(outlet.identity, outlet.table)
         self.clear = not mending and (outlet.mode == "replace" or (outlet.mode == "mirror" and unit.whole))
         # Those that the rows must fit.
-        self.columns: Columns | None = (
+        self._columns: Columns | None = (
             None if self.clear and own and self._settings.new_columns == "add" else self._existing
         )
-        self.parts = dict(
-            sorted((p.arrival.id, p.part) for p in unit.pieces if p.part and outlet.mode == "mirror")
-        )
-        self._rows = Spool(folder, held=own, group_rows=self._settings.batch_size)
-        self._deleted, self._holdings = Spool(folder, held=own), Spool(folder, traced=False)
-        self._targets = targets
-        self._widenable: dict[str, bool] = {}
+        self.parts = self._parts_of(unit.pieces)
+        self._targets, self._executor, self._folder = targets, targets.executor, folder
+        self._gate = outlet.target.gate() if isinstance(outlet.settings, Ontology) else None  # type: ignore[attr-defined]
+        self._exact: frozenset[str] = frozenset()
         # Where only some lines are to be written, and the others are there to outdo them.
         self.only: pl.DataFrame | None = None
+        # What all of the tasks' chutes have taken.
+        self.taken = self.chute([])
+        self._rows, self._deleted, self._holdings = self.taken.rows, self.taken.deleted, self.taken.holdings
         # How many rows lost to a later one with their key.
         self.outdone = 0
 
@@ -55,31 +59,30 @@ class Delivery:
         """Whether what was written to the table before is gone, or is to be written over."""
         return self._existing is None or (self.outlet.mode != "append" and self.outlet.is_beginning_again)
 
-    def may_widen(self, column: str) -> bool:
-        """Whether every integer that the column has is also a float."""
-        if column not in self._widenable:
-            self._widenable[column] = (
-                self._targets.largest(self.outlet.identity, self.outlet.table, column) <= EXACT
-            )
-        return self._widenable[column]
+    def chute(self, pieces: Sequence[Piece]) -> Chute:
+        own = not self.outlet.identity
+        return Chute(
+            Spool(self._folder, held=own, group_rows=self._settings.batch_size),
+            Spool(self._folder, held=own), Spool(self._folder, traced=False), self._settings.key,
+            self._columns, self._capacity, self._parts_of(pieces), self.only, self._gate, self._exact,
+        )  # fmt: skip
+
+    def approve(self, chutes: Iterable[Chute]) -> bool:
+        """Whether the columns that they widened can hold floats. If not, the next chutes know better."""
+        identity, table = self.outlet.identity, self.outlet.table
+        widened = {column for chute in chutes for column in chute.widened}
+        exact = {column for column in widened if self._targets.largest(identity, table, column) > EXACT}
+        self._exact |= exact
+        return not exact
 
     @property
     def needs_columns(self) -> bool:
-        return self.columns is None and not self._rows.types()
-
-    def take(self, rows: Rows, *, deleting: bool) -> None:
-        (self._deleted if deleting else self._rows).add(rows)
-        if self.only is not None:
-            rows = Rows(rows.frame.join(self.only, on=[ARRIVAL, LINE], how="semi"), rows.types)
-        if self.parts and not deleting and len(rows):
-            ids, parts = pl.Series(list(self.parts)), pl.Series(_PART, list(self.parts.values()))
-            part = parts.gather(ids.to_numpy().searchsorted(rows.frame[ARRIVAL].to_numpy()))
-            self._holdings.add(rows.select(self._spelt(self._settings.key, rows.fields)).with_fields([part]))
+        return self._columns is None and not self._rows.types()
 
     def settle(self, store: Store) -> tuple[Changes | None, Changes | None]:
         """The changes to the table and to its holdings. A table is not made until its columns are known."""
         types: Mapping[str, ColumnType | None] = self._rows.types()
-        if not len(self._rows) and (self.columns is not None or not types or None in types.values()):
+        if not len(self._rows) and (self._columns is not None or not types or None in types.values()):
             if self._existing is None:
                 return None, None
             types = self._existing
@@ -87,14 +90,14 @@ class Delivery:
         columns = {
             name: common_type([kind, others.get(name.lower())]) or TEXT for name, kind in types.items()
         }
-        key, order = (self._spelt(names, columns) for names in (self._settings.key, self._settings.order))
+        key, order = (spelt(names, columns) for names in (self._settings.key, self._settings.order))
         for name in (
-            n for n, kind in (self.columns or {}).items() if (kind, columns.get(n)) == (INTEGER, TEXT)
+            n for n, kind in (self._columns or {}).items() if (kind, columns.get(n)) == (INTEGER, TEXT)
         ):
             raise HeadwaterError(
                 f"{name} has both fractions and integers too large for a float. Convert it to a decimal."
             )
-        self._rows.conform(columns)
+        self._rows.conform(columns, self._executor)
         deletes = self._deduplicated(columns, key, order) if key else None
         holdings = None
         if self.outlet.mode == "mirror":
@@ -106,7 +109,7 @@ class Delivery:
         }
         marks = self.outlet.stamped({**self._unit.marks, **self._unit.further_marks})
         changes = Changes(
-            self.outlet.table, written, self._rows.paths, len(self._rows), key, deletes, self.clear, marks,
+            self.outlet.table, written, *self._rows.files, len(self._rows), key, deletes, self.clear, marks,
             self._settings.batch_size, self._settings.writers,
         )  # fmt: skip
         return changes, holdings
@@ -117,35 +120,33 @@ class Delivery:
         """Leaves one row or one deletion for each key, and returns the deletions."""
         if len(self._deleted):
             given = {name: kind or TEXT for name, kind in self._deleted.types().items()}
-            self._deleted.conform({name: columns.get(name, kind) for name, kind in given.items()})
+            self._deleted.conform(
+                {name: columns.get(name, kind) for name, kind in given.items()}, self._executor
+            )
         if len(self._rows) + len(self._deleted) > 1:
-            kept = len(self._rows.paths)
-            for number, rows in self._keys.outdone(
-                self._rows.paths + self._deleted.paths, key, {n: columns.get(n) == TEXT for n in order}
-            ):
-                self._rows.drop(number, rows) if number < kept else self._deleted.drop(number - kept, rows)
-                self.outdone += len(rows)
+            files, kept = Files(self._folder, self._rows.names + self._deleted.names), len(self._rows.names)
+            found = self._keys.outdone(files, key, {name: columns.get(name) == TEXT for name in order})
+            drops = [(at, partial(without_rows, rows)) for at, rows in found]
+            self.outdone += self._rows.change((own for own in drops if own[0] < kept), self._executor)
+            later = ((at - kept, drop) for at, drop in drops if at >= kept)
+            self.outdone += self._deleted.change(later, self._executor)
         if self.only is not None:
-            self.outdone += self._rows.keep(self.only) + self._deleted.keep(self.only)
-        return (
-            pl.read_parquet(self._deleted.paths, columns=list(key), glob=False)
-            if len(self._deleted)
-            else None
-        )
+            self.outdone += sum(own.keep(self.only, self._executor) for own in (self._rows, self._deleted))
+        return self._folder.scan(self._deleted.names).select(key).collect() if len(self._deleted) else None
 
     def _mirrored(
         self, table: RowTable, columns: Columns, key: tuple[str, ...], deletes: pl.DataFrame | None
     ) -> tuple[Changes | None, pl.DataFrame | None]:
         """A key goes when the last part that held it is sent again without it."""
-        held = {name: columns[name] for name in key} | {_PART: TEXT}
-        self._holdings.conform(held)
+        held = {name: columns[name] for name in key} | {PART: TEXT}
+        self._holdings.conform(held, self._executor)
         clear = self.clear or self._existing is None
         parts = [] if self._mending else sorted(set(self.parts.values()))
         by, gone = key, deletes
         if parts:
-            by, gone = (_PART,), pl.DataFrame({_PART: parts})
-            if not clear and (paths := table.paths()):
-                dropped = self._keys.only_in(paths, key, _PART, parts, self._rows.paths)
+            by, gone = (PART,), pl.DataFrame({PART: parts})
+            if not clear and (names := table.files()):
+                dropped = self._keys.only_in(Files(table.folder, names), key, PART, parts, self._rows.files)
                 deletes = (
                     pl.concat([dropped, *([] if deletes is None else [deletes])]).unique()
                     if dropped.height
@@ -154,10 +155,7 @@ class Delivery:
         if not (table.stored or len(self._holdings)):
             return None, deletes
         by = () if len(self._holdings) and not parts else by
-        return Changes(table.name, held, self._holdings.paths, len(self._holdings), by, gone, clear), deletes
+        return Changes(table.name, held, *self._holdings.files, len(self._holdings), by, gone, clear), deletes
 
-    @staticmethod
-    def _spelt(names: tuple[str, ...], fields: Mapping[str, object] | list[str]) -> tuple[str, ...]:
-        """In the letter case that the table has."""
-        spellings = {field.lower(): field for field in fields}
-        return tuple(spellings.get(name.lower(), name) for name in names)
+    def _parts_of(self, pieces: Sequence[Piece]) -> dict[int, str]:
+        return dict(sorted((p.arrival.id, p.part) for p in pieces if p.part and self.outlet.mode == "mirror"))

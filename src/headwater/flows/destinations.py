@@ -18,7 +18,7 @@ from headwater.workspace.checks import NAME
 from headwater.workspace.folder import WorkspaceFolder
 
 if TYPE_CHECKING:
-    from headwater.flows.delivery import Delivery
+    from headwater.flows.chute import Chute
 
 Mode = Literal["append", "replace", "upsert", "mirror"]
 
@@ -58,7 +58,7 @@ class Destination(Stage, frozen=True, kw_only=True):
         return ()
 
     def apply(self, rows: Rows, work: Work) -> Mapping[str, Rows]:
-        delivery: Delivery = work.prepared
+        chute: Chute = work.prepared
         rows, deleted = work.need(rows, [*self.key, *self.order]), None
         if self.delete_when:
             rows, verdicts = work.evaluate(rows, {"gone": self.delete_when}, "delete-when", conditions=True)
@@ -66,14 +66,14 @@ class Destination(Stage, frozen=True, kw_only=True):
                 rows, deleted = rows.filter(~gone), rows.filter(gone).select([*self.key, *self.order])
         for own, deleting in ((rows, False), (deleted, True)):
             if own is not None:
-                fitted = _within(self._fitted(own, work, delivery), work, delivery.capacity, self.key)
+                fitted = _within(self._fitted(own, work, chute), work, chute.capacity, self.key)
                 work.counts.written += len(fitted)
-                delivery.take(fitted, deleting=deleting)
+                chute.take(fitted, deleting=deleting)
         return {}
 
-    def _fitted(self, rows: Rows, work: Work, delivery: "Delivery") -> Rows:
+    def _fitted(self, rows: Rows, work: Work, chute: "Chute") -> Rows:
         """With the names and types that the table has, and a whole key."""
-        columns = delivery.columns
+        columns = chute.columns
         held = {name.lower(): name for name in columns or () if name not in OWN}
         rows = rows.rename({name: held[name.lower()] for name in rows.fields if name.lower() in held})
         if columns is not None and self.new_columns != "add":
@@ -89,7 +89,7 @@ class Destination(Stage, frozen=True, kw_only=True):
                 widens = (
                     (given, kind) == (FLOAT, INTEGER) and self.new_columns == "add" and name not in self.key
                 )
-                kind = FLOAT if widens and delivery.may_widen(name) else kind
+                kind = FLOAT if widens and chute.may_widen(name) else kind
                 if (given, kind) == (INTEGER, FLOAT):
                     large = ~rows.frame[name].cast(pl.Int64, strict=False).is_between(-EXACT, EXACT)
                     rows = work.reject(

@@ -1,5 +1,8 @@
 """A flow's rows as an ontology's JSON documents."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import msgspec
 import polars as pl
 
@@ -7,14 +10,45 @@ from headwater.flows.json_cells import as_written
 from headwater.flows.rows import Rows
 from headwater.flows.stage import SettingError
 from headwater.flows.work import Work
+from headwater.model.limits import MIB
 from headwater.model.table import GEOMETRY, JSON, ColumnType
 from headwater.ontologies.checking import Checker
+from headwater.ontologies.inserts import BODY_BYTES
 from headwater.ontologies.schemas import record_of, resolved, types_of
 from headwater.publish.text import as_json
+from headwater.read import json
 from headwater.stages.convert import Wanted
+from headwater.store.inbox import DOCUMENT, SOURCE
+
+_TOO_LARGE = f"As a document it is larger than {BODY_BYTES // MIB} MiB."
 
 
-def documents_of(rows: Rows, work: Work, checker: Checker | None, root: str | None) -> tuple[Rows, pl.Series]:
+class Gate(NamedTuple):
+    """Tells which documents an ontology takes: by its schema, or else by sending them."""
+
+    checker: Checker | None
+    # Gives the reason why any was refused.
+    send: Callable[[pl.Series], list[str | None]] | None = None
+
+    def admitted(self, rows: Rows, work: Work, root: str | None) -> Rows:
+        """Each row's document, with its defaults filled in, and where it came from. The rest are rejected."""
+        rows, documents = _documents_of(rows, work, self.checker, root)
+        if self.checker:
+            filled, _, faults = self.checker.check(f"[{documents.str.join(',').item()}]".encode())
+            documents = json.as_written(msgspec.json.decode(filled, type=list[msgspec.Raw]))
+            large = (documents.str.len_bytes() + 2 > BODY_BYTES).arg_true()
+            refusals = list(map((dict(faults) | dict.fromkeys(large, _TOO_LARGE)).get, range(len(rows))))
+        else:
+            assert self.send
+            refusals = self.send(documents)
+        work.reject(rows, reasons := pl.Series(refusals, dtype=pl.String))
+        traced = work.need(rows.select([]), SOURCE).with_fields([documents.alias(DOCUMENT)])
+        return traced.filter(reasons.is_null())
+
+
+def _documents_of(
+    rows: Rows, work: Work, checker: Checker | None, root: str | None
+) -> tuple[Rows, pl.Series]:
     """The rows that could be given the schema's types, if it is known, and a document for each."""
     types = (
         {own.name: ColumnType.parse(own.type) for own in checker.layout.members if own.name}

@@ -1,63 +1,78 @@
 """An origin's pieces as batches of a good size, from a few large files or thousands of small ones."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from headwater.flows import json_cells
-from headwater.flows.intake import Intake, Piece
+from headwater.flows.intake import Piece
 from headwater.flows.origins.origin import Origin
 from headwater.flows.reading import Layout
 from headwater.flows.rows import Rows, merged
 from headwater.flows.work import Work
 from headwater.model.columns import ARRIVAL, LINE
 from headwater.model.errors import UnreadableError
-from headwater.model.limits import MIB
 from headwater.model.profile import Geometries, Profile
 from headwater.model.table import GEOMETRY
 from headwater.read import archive
 from headwater.read.lines import Reading
 from headwater.stages.convert import Wanted
-from headwater.threads import CORES
+from headwater.store.originals import Resources
 
 # The most cells that wait to be a batch: in one shape of row, and in all.
 BATCH_CELLS, _WAITING_CELLS = 600_000, 1_200_000
-_SHARE_BYTES = (2 * MIB, 512 * MIB)
 
 
 class UnreadablePieceError(UnreadableError):
     def __init__(self, piece: Piece, cause: str) -> None:
-        super().__init__(f"{piece.arrival.name} cannot be read: {cause}.")
+        super().__init__(piece, cause)
         self.piece, self.cause = piece, cause
 
+    def __str__(self) -> str:
+        return f"{self.piece.arrival.name} cannot be read: {self.cause}."
 
-def shares(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    """Runs of pieces of about equal size, enough to keep every core busy."""
-    total = sum(piece.size for piece in pieces)
-    least, most = _SHARE_BYTES
-    count = max(1, min(total // least, CORES * (total // (CORES * most) + 1)))
-    found: list[list[Piece]] = [[] for _ in range(count)]
-    before = 0
-    for piece in pieces:
-        found[min(count - 1, (2 * before + piece.size) * count // (2 * total or 1))].append(piece)
-        before += piece.size
-    return list(filter(None, found))
+
+@contextmanager
+def opened(piece: Piece, resources: Resources, packed: archive.Zip | None = None) -> Iterator[Path]:
+    """A file that holds just this piece. `packed` is its zip, if that is open already."""
+    resource = piece.arrival.resource
+    if not (piece.span or piece.arrival.member):
+        with resources.opened(resource) as path:
+            yield path
+        return
+    with TemporaryDirectory(prefix="headwater-") as scratch, ExitStack() as stack:
+        if piece.span:
+            whole = (
+                piece.unpacked[0].stream(piece.unpacked[1]) if piece.unpacked else resources.stream(resource)
+            )
+            piece.span.copy(stack.enter_context(whole), path := Path(scratch, "data"))
+        else:
+            packed = packed or _zip(resource, resources, stack)
+            path = packed.extract(piece.arrival.member, Path(scratch))
+        yield path
+
+
+def _zip(resource: str, resources: Resources, stack: ExitStack) -> archive.Zip:
+    return stack.enter_context(archive.Zip(stack.enter_context(resources.stream(resource))))
 
 
 class Feed:
-    def __init__(self, origin: Origin, intake: Intake, layout: Layout, pieces: Sequence[Piece]) -> None:
-        self._origin, self._intake, self._layout, self._pieces = origin, intake, layout, pieces
+    def __init__(self, origin: Origin, resources: Resources, layout: Layout, pieces: Sequence[Piece]) -> None:
+        self._origin, self._resources, self._layout, self._pieces = origin, resources, layout, pieces
         self._arrivals = {piece.arrival.id: piece.arrival for piece in pieces}
         self._work = Work(self._arrivals)
         # Those that gave no row before they failed, where that is forgiven.
         self.unreadable: list[UnreadablePieceError] = []
+        # By arrival, for the files of which this has only spans.
+        self.findings: dict[int, list[Any]] = {}
 
-    def batches(self, *, forgiving: bool) -> Iterator[tuple[Rows, Work]]:
+    def batches(self, *, forgiving: bool, most_cells: int = BATCH_CELLS) -> Iterator[tuple[Rows, Work]]:
         """Each with an account of what has been read since the last. There is always one."""
         waiting: dict[object, list[Rows]] = {}
         cells: dict[object, int] = {}
@@ -67,7 +82,7 @@ class Feed:
                 yield self._batch(waiting.pop(kind))
             waiting.setdefault(kind, []).append(rows)
             cells[kind] = cells.get(kind, 0) + len(rows) * rows.frame.width
-            if cells[kind] >= BATCH_CELLS or sum(cells.values()) >= _WAITING_CELLS or self._intake.sampling:
+            if cells[kind] >= most_cells or sum(cells.values()) >= _WAITING_CELLS:
                 del cells[fullest := max(cells, key=cells.__getitem__)]
                 yield self._batch(waiting.pop(fullest))
         for kind in list(waiting):
@@ -82,13 +97,13 @@ class Feed:
     def _rows(self, forgiving: bool) -> Iterator[tuple[object, Rows]]:
         for resource, pieces in groupby(self._pieces, lambda piece: piece.arrival.resource):
             with ExitStack() as stack:
-                path, packed = stack.enter_context(self._intake.opened(resource)), None
+                packed = None
                 for piece in pieces:
                     begun = False
                     try:
-                        if piece.arrival.member:
-                            packed = packed or stack.enter_context(archive.Zip(path))
-                        for found in self._piece(piece, path, packed):
+                        if piece.arrival.member and not piece.span:
+                            packed = packed or _zip(resource, self._resources, stack)
+                        for found in self._piece(piece, packed):
                             begun = True
                             yield found
                     except UnreadableError as error:
@@ -96,13 +111,13 @@ class Feed:
                             raise UnreadablePieceError(piece, str(error)) from None
                         self.unreadable.append(UnreadablePieceError(piece, str(error)))
 
-    def _piece(self, piece: Piece, path: Path, packed: archive.Zip | None) -> Iterator[tuple[object, Rows]]:
-        told = Reading(self._origin.conversion())
-        with ExitStack() as stack:
-            if packed:
-                folder = stack.enter_context(TemporaryDirectory(prefix="headwater-"))
-                path = packed.extract(piece.arrival.member, Path(folder))
-            for found, fault, kind in self._origin.read(path, piece, told, self._layout):
+    def _piece(self, piece: Piece, packed: archive.Zip | None) -> Iterator[tuple[object, Rows]]:
+        told = self._origin.told(piece)
+        findings = self.findings.setdefault(piece.arrival.id, []) if piece.span else []
+        with opened(piece, self._resources, packed) as path:
+            for read in self._origin.read(path, piece, told, self._layout._replace(span=piece.span)):
+                found, fault, kind = read
+                findings += filter(None, [self._origin.finding(read)])
                 frame = found.frame.hstack(
                     [pl.Series(ARRIVAL, np.full(len(found), piece.arrival.id, np.int64))]
                 )
@@ -111,6 +126,8 @@ class Feed:
                     self._work.reject(rows, fault)
                 else:
                     yield kind, self._located(rows, told)
+        if not piece.span:
+            self._origin.audit(piece, findings)
         for note in told.notes:
             where = pl.DataFrame(
                 {ARRIVAL: [piece.arrival.id], LINE: [note.line]}, dict.fromkeys([ARRIVAL, LINE], pl.Int64)

@@ -1,7 +1,7 @@
 """What an origin is given, and the units of work that it gives back."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
@@ -15,7 +15,9 @@ import polars as pl
 from headwater.flows.stage import Surroundings
 from headwater.model.masking import MASK
 from headwater.model.settings import fingerprint
-from headwater.store.originals import Arrival, Originals
+from headwater.read.spans import Span
+from headwater.store.folder import Folder, LocalFolder
+from headwater.store.originals import Arrival, Originals, version_of
 from headwater.store.runs import Runs
 from headwater.threads import CORES, in_threads
 
@@ -34,6 +36,9 @@ class Piece(NamedTuple):
     lines: pl.Expr | None = None
     # For the origin's own use as it reads.
     expected: Any = None
+    # Where it is shared among tasks: this one's part, and the file unpacked if it was not plain.
+    span: Span | None = None
+    unpacked: tuple[Folder, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,6 @@ class Intake:
         self.watching = False
         # Emptied after each look at the origin.
         self.scratch = Path()
-        self.at_hand: dict[str, Path] = {}
         # What the origin keeps from one look to the next, until the run ends.
         self.memory: dict[str, Any] = {}
         self._runs, self._subject = Runs(surroundings.store.catalogue), f"@state {origin}"
@@ -99,13 +103,16 @@ class Intake:
 
     def keep(self, paths: Sequence[Path], *, polled: bool = False) -> list[str]:
         """Makes resources of these files. Those that are `polled` are in `scratch`."""
+        versions = [None if self.sampling or polled else version_of(path) for path in paths]
         if self.sampling:
             resources = [fingerprint(str(path)) for path in paths]
         else:
             # More threads than cores, since much of it is waiting for the disk.
             resources = in_threads(lambda p: self.originals.keep(p, compress=polled), paths, most=2 * CORES)
-        if self.sampling or polled:
-            self.at_hand |= dict(zip(resources, paths, strict=True))
+        # That saves fetching it back. A file that is being watched is too likely to change.
+        is_far = not (self.watching or isinstance(self.surroundings.store.resources, LocalFolder))
+        for lent in zip(resources, paths, versions, strict=True) if self.sampling or polled or is_far else ():
+            self.originals.lend(*lent)
         return resources
 
     def record(self, files: Sequence[tuple[str, str, str]], *, again: bool = False) -> list[Arrival]:
@@ -119,11 +126,3 @@ class Intake:
         if not self.sampling:
             self._runs.mark(self.flow, self._subject, state)
         self.state |= state
-
-    @contextmanager
-    def opened(self, resource: str) -> Iterator[Path]:
-        if resource in self.at_hand:
-            yield self.at_hand[resource]
-        else:
-            with self.originals.opened(resource) as path:
-                yield path

@@ -1,19 +1,20 @@
 """A flow's rejected rows and issues. Their tables are part of the store's format."""
 
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from concurrent.futures import Executor
 
 import msgspec
 import polars as pl
 
 from headwater.datasets.tables import ISSUE, stored_issues
-from headwater.flows.intake import Unit
+from headwater.flows.intake import Piece
 from headwater.flows.rows import Rows
 from headwater.flows.seen import places_of
 from headwater.flows.spool import Spool
 from headwater.model.columns import ARRIVAL, LINE, RESOURCE
 from headwater.publish.target import Changes
 from headwater.stages.batch import quoted
+from headwater.store.folder import Folder
 from headwater.store.originals import Originals
 from headwater.store.rows import REJECTED, RowTable, issues_of
 from headwater.store.store import Store
@@ -27,10 +28,14 @@ def rejected_table(store: Store, flow: str) -> RowTable:
     return RowTable(store, REJECTED + flow)
 
 
-def resources_with_rejects(store: Store, flow: str) -> set[str]:
-    if not (table := rejected_table(store, flow)).stored:
-        return set()
-    ids = table.scan().select(ARRIVAL).unique().collect().to_series()
+def resources_with_rejects(store: Store) -> set[str]:
+    """Of any flow, since several may have been given the same bytes."""
+    tables = (
+        RowTable(store, n, p)
+        for n, p in store.catalogue.publications("table").items()
+        if n.startswith(REJECTED)
+    )
+    ids = {id_ for table in tables for id_ in table.scan().select(ARRIVAL).unique().collect().to_series()}
     return {arrival.resource for arrival in Originals(store).arrivals(ids)}
 
 
@@ -53,15 +58,18 @@ class Fate(msgspec.Struct, frozen=True):
         return msgspec.json.decode(text, type=cls)
 
 
-class Ledger:
-    """Of one unit."""
+class Entries:
+    """The rejected rows and issues of some pieces. `units` has the last arrival of each one's unit."""
 
-    def __init__(self, store: Store, flow: str, unit: Unit, folder: Path) -> None:
-        self._store, self._flow = store, flow
+    def __init__(self, pieces: Sequence[Piece], units: dict[int, int], folder: Folder) -> None:
         self._rejected, self._issues = Spool(folder), Spool(folder)
-        self.resources = {piece.arrival.id: piece.arrival.resource for piece in unit.pieces}
-        self._parts = {piece.arrival.id: piece.part for piece in unit.pieces}
-        self.units = dict.fromkeys(self._parts, max(self._parts, default=0))
+        self.resources = {piece.arrival.id: piece.arrival.resource for piece in pieces}
+        self._parts = {piece.arrival.id: piece.part for piece in pieces}
+        self.units = units
+
+    def extend(self, other: "Entries") -> None:
+        self._rejected.extend(other._rejected)
+        self._issues.extend(other._issues)
 
     def reject(self, stage: str, rows: Rows, reasons: pl.Series, fate: Fate) -> None:
         frame = places_of(rows).with_columns(
@@ -78,6 +86,22 @@ class Ledger:
         resource = pl.col(ARRIVAL).replace_strict(self.resources, return_dtype=pl.String).alias(RESOURCE)
         stored = stored_issues(issues.with_columns(resource, quoted(pl.col("value")), rule=pl.lit(stage)))
         self._issues.add(Rows(stored.select(*ISSUE.names()).hstack(issues[[ARRIVAL, LINE]].get_columns())))
+
+
+class Ledger(Entries):
+    """Of one unit."""
+
+    def __init__(
+        self, store: Store, flow: str, pieces: Sequence[Piece], folder: Folder, executor: Executor
+    ) -> None:
+        ids = [piece.arrival.id for piece in pieces]
+        super().__init__(pieces, dict.fromkeys(ids, max(ids, default=0)), folder)
+        self._store, self._flow, self._executor = store, flow, executor
+
+    def blank(self, pieces: Sequence[Piece]) -> Entries:
+        """For a task to fill."""
+        units = {piece.arrival.id: self.units.get(piece.arrival.id, 0) for piece in pieces}
+        return Entries(pieces, units, self._rejected.folder)
 
     def changes(self, stale_rejects: pl.Expr | None, stale_issues: pl.Expr | None) -> list[Changes]:
         """The new rows, in place of the old ones that these conditions pick."""
@@ -116,6 +140,7 @@ class Ledger:
         deletes = None
         if stale is not None and (table := RowTable(self._store, name)).stored:
             deletes = table.scan().filter(stale).select(key).unique().collect()
+        columns = spool.settled(self._executor) if len(spool) else {}
         if deletes is None or deletes.is_empty():
-            return Changes(name, spool.settled(), spool.paths, len(spool)) if len(spool) else None
-        return Changes(name, spool.settled() if len(spool) else {}, spool.paths, len(spool), key, deletes)
+            return Changes(name, columns, *spool.files, len(spool)) if len(spool) else None
+        return Changes(name, columns, *spool.files, len(spool), key, deletes)

@@ -1,9 +1,10 @@
 """A run's live counts, passed to whoever watches and stored for whoever looks later."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from threading import Event, RLock, Thread
 
@@ -21,16 +22,50 @@ _RATE_TICKS = 20
 _MOST_SAMPLES = 240
 
 
+@dataclass
+class Tally:
+    """One task's counts. A thread fills the one that it is given, where a worker sends back a copy."""
+
+    stages: dict[str, Counts] = field(default_factory=dict)
+    lanes: Counter[str] = field(default_factory=Counter)
+    # The number of each type, and an example.
+    issues: dict[str, tuple[int, str]] = field(default_factory=dict)
+    # Tells a thread that its work is no longer wanted.
+    abandoned: bool = False
+
+    def count(self, stage: str, counts: Counts, issues: Iterable[pl.DataFrame] = ()) -> None:
+        self.stages[stage] = self.stages.get(stage, Counts()) + counts
+        for frame in issues:
+            for (kind,), own in frame.group_by("issue_type"):
+                first = own.row(0, named=True)
+                example = " ".join(filter(None, [first["field"], first["value"], first["detail"]]))
+                self._note(str(kind), own.height, example[:200])
+
+    def add(self, other: "Tally") -> None:
+        # Copies, since its thread may be counting.
+        for stage, counts in other.stages.copy().items():
+            self.count(stage, counts)
+        self.lanes.update(dict.copy(other.lanes))
+        for kind, (count, example) in other.issues.copy().items():
+            self._note(kind, count, example)
+
+    def _note(self, kind: str, count: int, example: str) -> None:
+        before, example = self.issues.get(kind, (0, example))
+        self.issues[kind] = before + count, example
+
+
 class Monitor:
     """Counts show as soon as a batch has passed, and are taken back if its unit is not committed."""
 
     def __init__(self, graph: Graph, runs: Runs, watch: Watch | None) -> None:
         self._graph, self._runs, self._watch = graph, runs, watch
         self._run = Run(graph.name, datetime.now(UTC).isoformat(timespec="seconds"), graph.parameters)
-        self._run.stages = {name: Counts() for name in graph.nodes}
-        self._under_way: dict[str, Counts] = {}
+        self._done = Tally(
+            {name: Counts() for name in graph.nodes}, Counter(dict.fromkeys(map(str, graph.takers), 0))
+        )
+        self._under_way: dict[object, Tally] = {}
         self._started, self._lock = time.monotonic(), RLock()
-        self._recent = deque([(0.0, self._run.stages)], _RATE_TICKS)
+        self._recent = deque([(0.0, self._done.stages)], _RATE_TICKS)
         self._sample_seconds = 1.0
 
     @contextmanager
@@ -56,19 +91,13 @@ class Monitor:
             self.roll_back()
             self.report()
 
-    def count(self, stage: str, counts: Counts, issues: list[pl.DataFrame] | None = None) -> None:
+    def show(self, task: object, tally: Tally) -> None:
         with self._lock:
-            self._under_way[stage] = self._under_way.get(stage, Counts()) + counts
-            for frame in issues or ():
-                for (kind,), own in frame.group_by("issue_type"):
-                    first = own.row(0, named=True)
-                    example = " ".join(filter(None, [first["field"], first["value"], first["detail"]]))
-                    count, example = self._run.issues.get(str(kind), (0, example[:200]))
-                    self._run.issues[str(kind)] = count + own.height, example
+            self._under_way[task] = tally
 
     def commit(self) -> None:
         with self._lock:
-            self._run.stages, self._under_way = self._stages(), {}
+            self._done, self._under_way = self._tally(), {}
             self._run.commits += 1
 
     def roll_back(self) -> None:
@@ -106,7 +135,7 @@ class Monitor:
 
     def snapshot(self) -> Run:
         with self._lock:
-            now, stages = time.monotonic() - self._started, self._stages()
+            now, stages = time.monotonic() - self._started, (tally := self._tally()).stages
             total = sum(stages.values(), Counts())
             total.rows_in, total.rows_out = sum(stages[name].rows_in for name in self._graph.origins), 0
             then, earlier = self._recent[0]
@@ -119,8 +148,11 @@ class Monitor:
                 samples.append((round(now, 1), total.rows_in))
             if len(samples) > _MOST_SAMPLES:
                 samples[:], self._sample_seconds = samples[::2], 2 * self._sample_seconds
-            copies = {"issues": dict(self._run.issues), "samples": list(samples)}
+            copies = {"issues": tally.issues, "lanes": dict(tally.lanes), "samples": list(samples)}
             return replace(self._run, seconds=now, stages=stages, total=total, rates=rates, **copies)
 
-    def _stages(self) -> dict[str, Counts]:
-        return {name: own + self._under_way.get(name, Counts()) for name, own in self._run.stages.items()}
+    def _tally(self) -> Tally:
+        whole = Tally()
+        for tally in (self._done, *self._under_way.values()):
+            whole.add(tally)
+        return whole

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
@@ -12,9 +12,6 @@ from headwater.flows.stage import SettingError, Surroundings
 from headwater.flows.work import Work
 from headwater.model.errors import UsageError
 from headwater.model.masking import masked
-
-if TYPE_CHECKING:
-    from headwater.flows.ontology_targets import OntologyTarget
 
 
 class NotReadyError(UsageError):
@@ -90,17 +87,11 @@ class Ontology(Destination, frozen=True, kw_only=True):
             raise error.in_setting from None
 
     def apply(self, rows: Rows, work: Work) -> Mapping[str, Rows]:
-        from headwater.flows.documents import documents_of
-
         if not len(rows):
             return {}
-        # A preview opens no destination.
-        target: OntologyTarget | None = getattr(getattr(work.prepared, "outlet", None), "target", None)
-        if target:
-            rows, documents = documents_of(rows, work, target.checker, self.root_node)
-            documents, reasons = target.offer(documents)
-            work.reject(rows, reasons)
-            rows = target.spooled(rows, documents, work).filter(reasons.is_null())
+        # A preview asks no other server.
+        if work.prepared.gate:
+            rows = work.prepared.gate.admitted(rows, work, self.root_node)
         work.counts.written += len(rows)
         work.prepared.take(rows, deleting=False)
         return {}

@@ -1,7 +1,6 @@
 """An ontology as a flow's target, here or on another server. Either keeps its marks in this catalogue."""
 
 import os
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -16,24 +15,22 @@ import polars as pl
 from headwater.access.errors import NotFoundError
 from headwater.collect.guard import port_of
 from headwater.collect.hosts import Hosts
+from headwater.flows.documents import Gate
 from headwater.flows.ontology import NotReadyError, Ontology
-from headwater.flows.rows import Rows
 from headwater.flows.targets import StoppedError, Targets
-from headwater.flows.work import Work
 from headwater.model.errors import HeadwaterError
-from headwater.model.limits import MIB
 from headwater.model.policy import ASK_ADMIN, Policy
 from headwater.model.settings import fingerprint
 from headwater.model.table import TEXT, Columns
 from headwater.ontologies.broker import Broker, bulks
 from headwater.ontologies.checking import Checker, checker_of
 from headwater.ontologies.devices import Devices
-from headwater.ontologies.inserts import BODY_BYTES, MOST_DOCUMENTS
+from headwater.ontologies.inserts import MOST_DOCUMENTS
 from headwater.ontologies.registry import Ontologies, identity_of
 from headwater.publish.target import Changes, Marks
-from headwater.read.json import as_written
 from headwater.store.folder import Folder
 from headwater.store.inbox import ARRIVED, DEVICE, DOCUMENT, ID, SOURCE, ids_of, new_stem
+from headwater.store.rows import read_file
 from headwater.store.runs import Runs
 from headwater.store.store import Store
 from headwater.threads import in_threads
@@ -41,7 +38,6 @@ from headwater.threads import in_threads
 _OUTBOX = "@outbox"
 # Bulks for each thread between two records of how many have been sent.
 _WAVE = 8
-_TOO_LARGE = f"As a document it is larger than {BODY_BYTES // MIB} MiB."
 
 
 class OntologyTarget:
@@ -60,18 +56,8 @@ class OntologyTarget:
     def marks(self, flow: str, table: str) -> Marks:
         return self._runs.marks(flow, self.identity)
 
-    def offer(self, documents: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """With their defaults filled in, and the reason why any is refused."""
-        assert self.checker
-        filled, _, faults = self.checker.check(f"[{documents.str.join(',').item()}]".encode())
-        documents = as_written(msgspec.json.decode(filled, type=list[msgspec.Raw]))
-        reasons = dict(faults) | dict.fromkeys(
-            (documents.str.len_bytes() + 2 > BODY_BYTES).arg_true(), _TOO_LARGE
-        )
-        return documents, pl.Series(list(map(reasons.get, range(len(documents)))), dtype=pl.String)
-
-    def spooled(self, rows: Rows, documents: pl.Series, work: Work) -> Rows:
-        return work.need(rows.select([]), SOURCE).with_fields([documents.alias(DOCUMENT)])
+    def gate(self) -> Gate:
+        return Gate(self.checker)
 
     def columns(self, table: str) -> Columns:
         return {**SOURCE, DOCUMENT: TEXT}
@@ -119,7 +105,7 @@ class LocalOntology(OntologyTarget):
     def _traces(self, changes: Changes, device: str) -> Iterator[pl.DataFrame]:
         arrived = pl.lit(datetime.now(UTC).replace(tzinfo=None)).alias(ARRIVED)
         for file in changes.files:
-            for rows in pl.read_parquet(file, glob=False).iter_slices(MOST_DOCUMENTS):
+            for rows in read_file(changes.folder, file).iter_slices(MOST_DOCUMENTS):
                 ids = pl.Series(ID, ids_of(new_stem(), rows.height))
                 yield rows.with_columns(ids, arrived, pl.lit(device).alias(DEVICE))
 
@@ -189,12 +175,8 @@ class RemoteOntology(OntologyTarget):
         self._use(checker_of(schema) if schema else None)
         return super().columns(table)
 
-    def offer(self, documents: pl.Series) -> tuple[pl.Series, pl.Series]:
-        if self.checker:
-            return super().offer(documents)
-        cut = list(bulks(documents, self._settings.batch_size))
-        answers = in_threads(self._refusals, cut, most=self._settings.writers)
-        return documents, pl.Series([reason for reasons in answers for reason in reasons], dtype=pl.String)
+    def gate(self) -> Gate:
+        return Gate(self.checker, None if self.checker else self._offer)
 
     def commit(self, flow: str, changes: Sequence[Changes], views: Mapping[str, str]) -> None:
         [own] = changes
@@ -204,10 +186,9 @@ class RemoteOntology(OntologyTarget):
             _Outbox(os.urandom(12).hex(), len(own.files), self._settings.batch_size),
             self._folder(flow),
         )
-        shutil.rmtree(folder.path, ignore_errors=True)
-        folder.path.mkdir(parents=True)
+        folder.clear()
         for number, file in enumerate(own.files):
-            shutil.copyfile(file, folder.path / f"{number}.parquet")
+            own.folder.move(file, folder, f"{number}.parquet")
             folder.sync(f"{number}.parquet")
         self._runs.mark(flow, self.identity, {**own.marks, _OUTBOX: msgspec.json.encode(outbox).decode()})
         return self._send(flow, outbox)
@@ -220,9 +201,9 @@ class RemoteOntology(OntologyTarget):
         return self._store.folder("_outbox", fingerprint(flow, self.identity))
 
     def _send(self, flow: str, outbox: _Outbox) -> None:
-        folder = self._folder(flow).path
-        files = [folder / f"{number}.parquet" for number in range(outbox.files) if folder.exists()]
-        documents = (text for file in files for text in pl.read_parquet(file, glob=False)[DOCUMENT])
+        folder = self._folder(flow)
+        files = [f"{number}.parquet" for number in range(outbox.files if folder.names() else 0)]
+        documents = (text for file in files for text in read_file(folder, file)[DOCUMENT])
         left = islice(enumerate(bulks(documents, outbox.bulk_size)), outbox.sent, None)
 
         def send(numbered: tuple[int, list[str]]) -> None:
@@ -237,12 +218,18 @@ class RemoteOntology(OntologyTarget):
                 self._runs.mark(flow, self.identity, {_OUTBOX: msgspec.json.encode(outbox).decode()})
                 outbox.sent += len(list(threads.map(send, wave)))
         self._runs.mark(flow, self.identity, {_OUTBOX: ""})
-        shutil.rmtree(folder, ignore_errors=True)
+        folder.clear()
 
     def _insert(self, documents: list[str], key: str = "") -> str | None:
         if self._stop.is_set():
             raise StoppedError
         return self._broker.insert(self._name, documents, key)
+
+    def _offer(self, documents: pl.Series) -> list[str | None]:
+        cut = list(bulks(documents, self._settings.batch_size))
+        return [
+            reason for own in in_threads(self._refusals, cut, most=self._settings.writers) for reason in own
+        ]
 
     def _refusals(self, documents: list[str]) -> list[str | None]:
         """Inserts the good ones, which it finds by halving, and gives the reason for each of the others."""

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -19,7 +17,6 @@ from headwater.flows.passage import Passage
 from headwater.flows.rows import Rows, merged
 from headwater.flows.runner import prepare
 from headwater.flows.sampling import Nowhere, OriginSample
-from headwater.flows.seen import Seen
 from headwater.flows.stage import Stage, Surroundings
 from headwater.flows.targets import Targets
 from headwater.flows.work import Work
@@ -90,8 +87,8 @@ class Trace(Passage):
         # A failure ends a batch's passage down the other lanes too.
         while failures < len(self.failures):
             failures = len(self.failures)
-            with TemporaryDirectory(prefix="headwater-") as scratch, self._noting(""):
-                self._pass(surroundings, Path(scratch))
+            with self._noting(""):
+                self._pass(surroundings)
 
     def counts(self, name: str) -> Counts:
         return sum((step.work.counts for step in self.steps[name]), Counts())
@@ -111,7 +108,7 @@ class Trace(Passage):
         if isinstance(nowhere := self.prepared.get(node.name), Nowhere):
             taken, nowhere.taken = merged(nowhere.taken or [Rows.empty()]), []
             # An ontology takes documents, which say less than the rows that they were made of.
-            if nowhere.target:
+            if nowhere.gate:
                 found = entering.frame.join(
                     taken.frame, taken.own, "semi", nulls_equal=True, maintain_order="left"
                 )
@@ -119,13 +116,12 @@ class Trace(Passage):
             leaving = {"": taken}
         self.steps[node.name].append(Step(self._origin, entering, leaving, work))
 
-    def _pass(self, surroundings: Surroundings, scratch: Path) -> None:
-        graph, prepared = self.graph, {}
+    def _pass(self, surroundings: Surroundings) -> None:
+        graph = self.graph
+        prepared: dict[str, Any] = {}
         for self._current, node in graph.nodes.items():
             alone = replace(graph, nodes={node.name: node._replace(inputs=())})
             prepared |= prepare(alone, surroundings, remembering=False)
-            if isinstance(seen := prepared[node.name], Seen):
-                seen.begin(scratch)
             if isinstance(node.stage, Destination):
                 prepared[node.name] = _nowhere(node.name, node.stage, surroundings.targets)
         self.prepared = prepared
@@ -157,7 +153,7 @@ def _nowhere(name: str, destination: Destination, targets: Targets) -> Nowhere:
     mode = destination.manner
     if isinstance(destination, Ontology) and not destination.url:
         (target := targets.ontology(destination)).check()
-        return Nowhere(mode, target)
+        return Nowhere(mode, target.gate())
     if isinstance(destination, Table) and not destination.connection and mode in ("append", "upsert"):
         identity, table = targets.locate(name, destination)
         return Nowhere(mode, columns=targets[identity].columns(table))
@@ -188,7 +184,7 @@ def preview(
 
 def _sample(trace: Trace, node: Node, most: int) -> Sample:
     def shown(batches: list[tuple[Step, Rows]]) -> pl.DataFrame:
-        placed = []
+        placed: list[Rows] = []
         for step, rows in [own for own in batches if len(own[1])] or batches[:1]:
             if not placed or sum(map(len, placed)) < most:
                 work = Work(trace.samples[step.origin].arrivals)

@@ -20,6 +20,7 @@ from headwater.model.rules import Format
 from headwater.model.table import ColumnType
 from headwater.read import delimited, detect, json, lines
 from headwater.read.lines import Note, Reading
+from headwater.read.spans import Span
 from headwater.stages.header import SEARCHED_LINES, is_footer
 
 # Smaller than a build's, since each cell of a block becomes a cell of a column at once.
@@ -36,6 +37,8 @@ class Layout(NamedTuple):
     mentioned: frozenset[str] = frozenset()
     # Whether a last line that looks like one is a total.
     totals: bool = True
+    # Where the file is a copy of one span of a larger one.
+    span: Span | None = None
 
 
 class Read(NamedTuple):
@@ -48,6 +51,22 @@ class Read(NamedTuple):
 
 def read(path: Path, reading: Reading, layout: Layout) -> Iterator[Read]:
     """Rows with their lines. Blank lines are not rows, and in one JSON document each record is a line."""
+    if not (span := layout.span):
+        yield from _checked(path, reading, layout)
+        return
+    head, shift = span.head.lines, span.start.lines - span.head.lines
+    reading.convert = msgspec.structs.replace(reading.convert, encoding=span.encoding)
+    for found in _checked(path, reading, layout._replace(totals=layout.totals and span.is_last)):
+        frame = found.rows.filter(found.rows.frame[LINE] > head).frame
+        yield found._replace(rows=Rows(frame.with_columns(frame[LINE] + shift), found.rows.types))
+    reading.notes = [
+        note._replace(line=note.line and note.line + shift)
+        for note in reading.notes
+        if not head or (note.line or 0) > head
+    ]
+
+
+def _checked(path: Path, reading: Reading, layout: Layout) -> Iterator[Read]:
     with detect.unpacked(path, reading) as (form, plain):
         for found in _read(form, plain, reading, layout):
             for note in (

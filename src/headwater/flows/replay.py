@@ -1,21 +1,24 @@
 """Runs rejected rows again, from their originals, into the destinations that missed them."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
+from headwater.flows.chute import Chute
 from headwater.flows.commit import LAST_UNIT, LATEST, Commit, Running
 from headwater.flows.graph import Lane, Node
+from headwater.flows.haul import Haul, Terms
 from headwater.flows.intake import Intake, Piece, Unit
-from headwater.flows.ledger import Fate, rejected_table
+from headwater.flows.ledger import Entries, Fate, rejected_table
 from headwater.flows.rows import Rows
 from headwater.flows.runner import Runner
 from headwater.flows.targets import StoppedError
 from headwater.flows.work import Work
 from headwater.model.columns import ARRIVAL, ITEM, LINE
 from headwater.model.settings import fingerprint
+from headwater.store.folder import Folder
 from headwater.store.originals import Originals
 from headwater.store.runs import Run
 
@@ -33,15 +36,16 @@ class _Mending(Commit):
     mending = True
 
     def __init__(
-        self, running: Running, intake: Intake, unit: Unit, folder: Path, rows: pl.DataFrame
+        self, running: Running, intake: Intake, unit: Unit, folder: Folder, rows: pl.DataFrame
     ) -> None:
         super().__init__(running, intake, unit, folder)
-        self._rows, self._stage = rows, rows["stage"][0]
-        self._sole = Fate.of(rows["fate"][0]).sole
+        self._rows = rows
         self.ledger.units = dict(rows[[ARRIVAL, "unit"]].iter_rows())
-        self._keyed = {name for name in unit.owed if running.outlets[name].settings.key}
-        for name in self._keyed:
-            self.prepared[name].only = self.mended()
+        for delivery in (own for own in self.deliveries.values() if own.outlet.settings.key):
+            delivery.only = self.mended()
+
+    def haul(self, pieces: Sequence[Piece], chutes: Mapping[str, Chute], entries: Entries) -> Haul:
+        return _MendingHaul(self.terms, pieces, chutes, entries, self._rows)
 
     def mended(self) -> pl.DataFrame:
         return self._rows[[ARRIVAL, LINE]].unique()
@@ -54,12 +58,30 @@ class _Mending(Commit):
     def stale_issues(self) -> None:
         return None
 
+
+class _MendingHaul(Haul):
+    def __init__(
+        self,
+        terms: Terms,
+        pieces: Sequence[Piece],
+        chutes: Mapping[str, Chute],
+        entries: Entries,
+        rows: pl.DataFrame,
+    ) -> None:
+        super().__init__(terms, pieces, chutes, entries)
+        self._rows = rows.select(ARRIVAL, LINE, "item").filter(pl.col(ARRIVAL).is_in(list(self.arrivals)))
+        self._stage, self._sole = rows["stage"][0], Fate.of(rows["fate"][0]).sole
+        self._unkeyed = {name for name, chute in chutes.items() if not chute.key}
+
+    def log(self, node: Node, work: Work) -> None:
+        """The issues of these files are on record already."""
+
     def admit(self, node: Node, lane: Lane, rows: Rows, work: Work) -> Rows:
         below = self.graph.below.get(self._stage, ())
         # A row that also went round the stage that rejected it arrived by that way the first time.
         if not self._sole and node.name in below and node.name != self._stage and lane.stage not in below:
             return work.keep(rows, pl.repeat(False, len(rows), eager=True))
-        if node.name in self.unit.owed - self._keyed:
+        if node.name in self._unkeyed:
             wanted = pl.repeat(False, len(rows), eager=True).scatter(self._among(rows)["index"], True)
             return work.keep(rows, wanted)
         return super().admit(node, lane, rows, work)
@@ -146,7 +168,7 @@ def _mend(runner: Runner, running: Running, intake: Intake, rows: pl.DataFrame, 
         pieces += [Piece(own, part=parts.get(own.id, "")) for own in intake.originals.arrivals(last)]
     unit = Unit(pieces, owed, {slot: turn}, state={slot: str(int(turn) + 1)})
     if pieces:
-        with runner.scratch() as folder:
+        with runner.spool() as folder:
             mending = _Mending(running, intake, unit, folder, first)
             mending.read()
             mending.write()

@@ -1,18 +1,19 @@
 """Runs a flow: looks at each origin when it is due, and commits what it gives."""
 
-import shutil
+import os
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Any
 
 from headwater.collect.plugin import CollectError
+from headwater.files import scratch_in
 from headwater.flows.commit import Commit, Running, without
 from headwater.flows.feed import UnreadablePieceError
-from headwater.flows.graph import Graph
+from headwater.flows.graph import Graph, Node
 from headwater.flows.intake import Intake, Unit
 from headwater.flows.monitor import Monitor, Watch
 from headwater.flows.origins.asking import PENDING
@@ -23,6 +24,7 @@ from headwater.flows.targets import Outlet, StoppedError, Targets
 from headwater.model.errors import HeadwaterError, UnreadableError, UsageError
 from headwater.model.masking import masked
 from headwater.model.settings import fingerprint
+from headwater.store.folder import Folder
 from headwater.store.runs import Run, Runs, lock_of
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
@@ -37,12 +39,13 @@ class Runner:
         functions: Mapping[str, Any],
         watch: Watch | None = None,
         stop: Event | None = None,
+        executor: Executor | None = None,
     ) -> None:
         self._graph, self._store, self._stop = graph, store, stop or Event()
         self._monitor = Monitor(graph, Runs(store.catalogue), watch)
-        self._targets = Targets(folder, store, self._stop, self._monitor.waiting)
+        self._targets = Targets(folder, store, self._stop, self._monitor.waiting, executor)
         self._surroundings = Surroundings(folder, store, self._targets, functions)
-        self._spools = store.folder("_spool", graph.name).path
+        self._spools = store.folder("_spool", graph.name)
 
     def run(self, *, once: bool = False, again: bool = False, files: Mapping[str, Path] | None = None) -> Run:
         """`files` go to the first origin that reads a folder, in its place, and no other origin is asked."""
@@ -113,11 +116,11 @@ class Runner:
             stack.enter_context(self._store.catalogue.kept_open())
             stack.enter_context(self._monitor.running())
             try:
-                shutil.rmtree(self._spools, ignore_errors=True)
-                self._spools.mkdir(parents=True)
+                self._spools.clear()
                 for outlet in outlets.values():
                     outlet.load(again=again)
                 prepared = prepare(self._graph, self._surroundings, remembering=True)
+                self._stamp(outlets, prepared)
                 running = Running(
                     self._graph, self._store, self._targets, outlets, prepared, self._monitor, self._stop
                 )
@@ -131,17 +134,25 @@ class Runner:
                 raise
 
     @contextmanager
-    def scratch(self) -> Iterator[Path]:
-        """Beside the tables, so that a file moves into one without being copied."""
-        with TemporaryDirectory(dir=self._spools) as folder:
-            yield Path(folder)
+    def spool(self) -> Iterator[Folder]:
+        """Beside the tables, where every task can reach it, and a file moves into one without being sent."""
+        folder = self._spools / os.urandom(6).hex()
+        try:
+            yield folder
+        finally:
+            folder.clear()
+
+    def _stamp(self, outlets: Mapping[str, Outlet], prepared: Mapping[str, Any]) -> None:
+        graph = self._graph
+        versions = {name: node.stage.version(prepared[name]) for name, node in graph.nodes.items()}
+        for name, outlet in outlets.items():
+            above = [own for other, own in versions.items() if own and name in graph.below[other]]
+            outlet.stamp(fingerprint(graph.fingerprint, above))
 
     def _outlets(self) -> dict[str, Outlet]:
         outlets: dict[str, Outlet] = {}
         for name, settings in self._graph.destinations.items():
-            outlet = Outlet(
-                self._graph.name, name, settings, self._targets, self._store, self._graph.fingerprint
-            )
+            outlet = Outlet(self._graph.name, name, settings, self._targets, self._store)
             if twin := next(
                 (
                     other
@@ -163,9 +174,15 @@ class Runner:
         return intake
 
     def _look(self, running: Running, intake: Intake) -> None:
+        for node in self._graph.nodes.values():
+            if node.stage.is_stale(running.prepared[node.name]):
+                running.prepared[node.name] = _prepared(node, self._surroundings)
+                self._stamp(running.outlets, running.prepared)
+
         def look() -> None:
-            with self.scratch() as intake.scratch, self._graph.nodes[intake.origin].blamed():
-                intake.at_hand = {}
+            home = self._store.scratch.path / "_origins"
+            with scratch_in(home) as intake.scratch, self._graph.nodes[intake.origin].blamed():
+                intake.originals.take_back()
                 for unit in self._graph.origins[intake.origin].units(intake):
                     self._commit(running, intake, unit)
 
@@ -177,7 +194,7 @@ class Runner:
         whole = unit
         failures: list[UnreadablePieceError] = []
         while True:
-            with self.scratch() as folder:
+            with self.spool() as folder:
                 commit = Commit(running, intake, unit, folder)
                 try:
                     failed = commit.read()
@@ -204,8 +221,7 @@ class Runner:
 def prepare(graph: Graph, surroundings: Surroundings, *, remembering: bool) -> dict[str, Any]:
     prepared: dict[str, Any] = {}
     for name, node in graph.nodes.items():
-        with node.blamed():
-            prepared[name] = surroundings.targets.patiently(name, lambda: node.stage.prepare(surroundings))  # noqa: B023
+        prepared[name] = _prepared(node, surroundings)
         if node.type == "deduplicate":
             # A table that is written afresh each time needs every key each time.
             manners = {own.manner for other, own in graph.destinations.items() if other in graph.below[name]}
@@ -214,3 +230,8 @@ def prepare(graph: Graph, surroundings: Surroundings, *, remembering: bool) -> d
                 surroundings.store, f"_seen.{graph.name}.{fingerprint(name, node.stage)}" if keeps else None
             )
     return prepared
+
+
+def _prepared(node: Node, surroundings: Surroundings) -> Any:
+    with node.blamed():
+        return surroundings.targets.patiently(node.name, lambda: node.stage.prepare(surroundings))

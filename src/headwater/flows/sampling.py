@@ -8,13 +8,13 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from headwater.flows.feed import Feed
+from headwater.flows.feed import Feed, opened
 from headwater.flows.graph import Graph
-from headwater.flows.intake import Intake
+from headwater.flows.intake import Intake, Piece
 from headwater.flows.reading import Layout
 from headwater.flows.rows import Rows, fold, merged
 from headwater.flows.stage import Surroundings
@@ -22,10 +22,13 @@ from headwater.flows.work import Work
 from headwater.model.columns import ARRIVAL
 from headwater.model.errors import UnreadableError
 from headwater.model.table import Columns
-from headwater.publish.target import Capacity, Target
-from headwater.read import archive, detect, json, utf8
+from headwater.publish.target import Capacity
+from headwater.read import detect, json, utf8
 from headwater.read.lines import Reading
 from headwater.read.text import dialect_of
+
+if TYPE_CHECKING:
+    from headwater.flows.documents import Gate
 
 # Of each shape of row: enough for rare lanes to get one.
 SAMPLED_ROWS = 2000
@@ -34,16 +37,19 @@ _DIALECT_CHARACTERS = 65_536
 
 
 class Nowhere:
-    """Stands in for an outlet that has had nothing, and for its delivery."""
+    """Stands in for an outlet that has had nothing, and for its chute."""
 
     capacity = Capacity()
 
-    def __init__(self, mode: str, target: Target | None = None, columns: Columns | None = None) -> None:
-        self.mode, self.outlet, self.target, self.columns = mode, self, target, columns
+    def __init__(self, mode: str, gate: "Gate | None" = None, columns: Columns | None = None) -> None:
+        self.mode, self.gate, self.columns = mode, gate, columns
         self.taken: list[Rows] = []
 
     def take(self, rows: Rows, *, deleting: bool) -> None:
         self.taken += [rows] * (not deleting)
+
+    def may_widen(self, column: str) -> bool:
+        return True
 
     def is_owed(self, marks: object) -> bool:
         return True
@@ -87,13 +93,10 @@ class OriginSample:
 
     def original(self, arrival: int, line: int) -> str | None:
         """A record as it stands in its file, if that is text."""
-        source, told = self.arrivals[arrival], Reading(self._origin.conversion())
+        told = self._origin.told(piece := Piece(self.arrivals[arrival]))
         try:
             with ExitStack() as stack:
-                path = stack.enter_context(self._intake.opened(source.resource))
-                if source.member:
-                    folder = Path(stack.enter_context(TemporaryDirectory(prefix="headwater-")))
-                    path = stack.enter_context(archive.Zip(path)).extract(source.member, folder)
+                path = stack.enter_context(opened(piece, self._intake.originals))
                 form, plain = stack.enter_context(detect.unpacked(path, told))
                 return next(islice(_records(form, plain, told), line - 1, None), None) if line > 0 else None
         except (UnreadableError, OSError, csv.Error):
@@ -102,9 +105,10 @@ class OriginSample:
 
     def _read(self, layout: Layout) -> None:
         shapes: dict[object, tuple[Rows, Work]] = {}
-        feed = Feed(self._origin, self._intake, layout._replace(needs=None), self._pieces)
+        feed = Feed(self._origin, self._intake.originals, layout._replace(needs=None), self._pieces)
         files: set[int] = set()
-        for rows, work in islice(feed.batches(forgiving=False), _SAMPLED_BATCHES) if self._pieces else ():
+        batches = feed.batches(forgiving=False, most_cells=0)
+        for rows, work in islice(batches, _SAMPLED_BATCHES) if self._pieces else ():
             shape = (tuple(rows.frame.schema.items()), tuple(rows.types.items()))
             if shape in shapes:
                 held, earlier = shapes[shape]

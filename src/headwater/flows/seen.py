@@ -1,7 +1,7 @@
 """The keys that a `deduplicate` stage has let through to each table. This is part of the store's format."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
+from concurrent.futures import Executor
 
 import polars as pl
 
@@ -9,7 +9,8 @@ from headwater.flows.rows import Rows
 from headwater.flows.spool import Spool
 from headwater.model.columns import ARRIVAL, ITEM, LINE
 from headwater.publish.target import Changes
-from headwater.store.rows import RowTable
+from headwater.store.folder import Folder
+from headwater.store.rows import RowTable, read_file
 from headwater.store.store import Store
 
 _PLACE = (ARRIVAL, LINE, "item")
@@ -35,11 +36,11 @@ class Seen:
         self._subjects: frozenset[str] = frozenset()
         self._afresh: list[str] = []
         self._passed: Spool | None = None
-        self._folder, self._is_whole = Path(), True
+        self._is_whole = True
 
     def begin(
         self,
-        folder: Path,
+        folder: Folder,
         subjects: Collection[str] = (),
         afresh: Collection[str] = (),
         mended: pl.DataFrame | None = None,
@@ -58,7 +59,7 @@ class Seen:
                 keys = keys if mended is None else keys.join(mended.lazy(), on=[ARRIVAL, LINE], how="anti")
                 self._stored[1].append(keys.select(_hashed(pl.col("key"))).collect().to_series().sort())
         self._runs, self._passed = list(self._stored[1]), Spool(folder)
-        self._folder, self._is_whole = folder, mended is None
+        self._is_whole = mended is None
 
     def firsts(self, keys: pl.Series, rows: Rows) -> pl.Series:
         hashes = keys.to_frame("key").select(_hashed(pl.col("key"))).to_series()
@@ -70,24 +71,26 @@ class Seen:
             self._passed.add(Rows(places_of(rows).with_columns(key=keys).filter(first)))
         return first
 
-    def changes(self, rejected: Sequence[tuple[pl.DataFrame, Collection[str]]]) -> list[Changes]:
+    def changes(
+        self, rejected: Sequence[tuple[pl.DataFrame, Collection[str]]], executor: Executor
+    ) -> list[Changes]:
         """`rejected` has the places of rows, with the tables that missed them."""
         if not (self._name and self._stored and self._passed is not None):
             return []
-        kept, self._runs = Spool(self._folder), list(self._stored[1])
-        for passed in (pl.read_parquet(path, glob=False) for path in self._passed.paths):
+        kept, self._runs = Spool(folder := self._passed.folder), list(self._stored[1])
+        for passed in (read_file(folder, name) for name in self._passed.names):
             for subject in self._subjects:
                 missed = [places for places, subjects in rejected if subject in subjects]
                 own = passed.join(pl.concat(missed), on=_PLACE, how="anti") if missed else passed
                 kept.add(Rows(own.drop("item").with_columns(subject=pl.lit(subject))))
                 _add(self._runs, own.select(_hashed(pl.col("key"))).to_series())
-        columns, table = kept.settled() if len(kept) else {}, RowTable(self._store, self._name)
+        columns, table = kept.settled(executor) if len(kept) else {}, RowTable(self._store, self._name)
         key, gone = ("subject", "key"), None
         if self._afresh and table.stored:
             gone = table.scan().filter(pl.col("subject").is_in(self._afresh)).select(key).collect()
         if gone is None or gone.is_empty():
-            return [Changes(self._name, columns, kept.paths, len(kept))] if len(kept) else []
-        return [Changes(self._name, columns, kept.paths, len(kept), key, gone)]
+            return [Changes(self._name, columns, *kept.files, len(kept))] if len(kept) else []
+        return [Changes(self._name, columns, *kept.files, len(kept), key, gone)]
 
     def committed(self) -> None:
         self._stored = (self._subjects, self._runs) if self._name and self._is_whole else None

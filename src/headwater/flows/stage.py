@@ -21,8 +21,11 @@ class SettingError(Exception):
     """A stage's setting is wrong. Whoever knows the file and line makes a ConfigError of it."""
 
     def __init__(self, setting: str, problem: str, remedy: str) -> None:
-        super().__init__(problem)
+        super().__init__(setting, problem, remedy)
         self.setting, self.problem, self.remedy = setting, problem, remedy
+
+    def __str__(self) -> str:
+        return self.problem
 
 
 class Surroundings(NamedTuple):
@@ -46,7 +49,15 @@ class Stage(Settings, frozen=True, kw_only=True):
         """Raises SettingError if it would reach what the folder's policy forbids."""
 
     def prepare(self, surroundings: Surroundings) -> Any:
-        """Called once a run. The result is `work.prepared`."""
+        """The result is `work.prepared`. It goes with each task, so it must be picklable."""
+
+    def is_stale(self, prepared: Any) -> bool:
+        """Whether to prepare it again, before the next look at an origin."""
+        return False
+
+    def version(self, prepared: Any) -> str:
+        """Changes with whatever it has read that decides what it does to rows."""
+        return ""
 
     def lanes_out(self) -> tuple[str, ...]:
         """The names of its lanes. That of a stage's only lane is blank."""

@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from threading import Event, Lock
+from concurrent.futures import Executor, ThreadPoolExecutor
+from threading import Event
 from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
@@ -19,6 +20,7 @@ from headwater.store.inbox import ontology_names
 from headwater.store.rows import RowTable
 from headwater.store.runs import Runs
 from headwater.store.store import Store
+from headwater.threads import CORES
 from headwater.workspace.folder import WorkspaceFolder
 
 if TYPE_CHECKING:
@@ -34,25 +36,32 @@ _PLACEHOLDER = re.compile(r"""('[^']*'|"[^"]*"|--.*|::)|:(\w+)""")
 
 
 class StoppedError(HeadwaterError):
-    def __init__(self) -> None:
-        super().__init__("The run was stopped.")
+    def __str__(self) -> str:
+        return "The run was stopped."
 
 
 class Targets:
     """`waiting` is told why the run waits, and a blank when it goes on. With none, it never waits."""
 
     def __init__(
-        self, folder: WorkspaceFolder, store: Store, stop: Event, waiting: Callable[[str], None] | None
+        self,
+        folder: WorkspaceFolder,
+        store: Store,
+        stop: Event,
+        waiting: Callable[[str], None] | None,
+        executor: Executor | None = None,
     ) -> None:
         self._folder, self._store, self._stop, self._waiting = folder, store, stop, waiting
         self.keys = Keys()
-        self.workspace = WorkspaceTables(store, self.keys)
+        self._threads = ThreadPoolExecutor(CORES)
+        self.executor = executor or self._threads
+        self.workspace = WorkspaceTables(store, self.keys, self.executor)
         self._open: dict[str, Target] = {"": self.workspace}
         self._databases: dict[str, tuple[str, Database]] = {}
         self._reached: set[str] = set()
-        self._asking = Lock()
 
     def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
         self.keys.close()
         for target in self._open.values():
             target.close()
@@ -123,20 +132,13 @@ class Targets:
 
     def largest(self, identity: str, table: str, column: str) -> int:
         """The size of an integer column's largest value. It is taken to be 0 in a file."""
-        with self._asking:
-            if database := dict(self._databases.values()).get(identity):
-                ends = database.ends(table, column)
-            elif not identity:
-                values = pl.col(column)
-                ends = (
-                    RowTable(self._store, table)
-                    .scan()
-                    .select(values.min(), values.max().alias(""))
-                    .collect()
-                    .row(0)
-                )
-            else:
-                ends = ()
+        if database := dict(self._databases.values()).get(identity):
+            ends = database.ends(table, column)
+        elif not identity:
+            values, rows = pl.col(column), RowTable(self._store, table).scan()
+            ends = rows.select(values.min(), values.max().alias("")).collect().row(0)
+        else:
+            ends = ()
         return max((abs(int(end or 0)) for end in ends), default=0)
 
     def capacity(self, identity: str, table: str) -> Capacity:
@@ -172,9 +174,7 @@ class Outlet:
     the catalogue says whether the workspace has that unit's rejected rows, which are committed just after.
     """
 
-    def __init__(
-        self, flow: str, name: str, settings: Destination, targets: Targets, store: Store, stamp: str
-    ) -> None:
+    def __init__(self, flow: str, name: str, settings: Destination, targets: Targets, store: Store) -> None:
         self.flow, self.settings, self.mode, self._targets = flow, settings, settings.manner, targets
         self.identity, self.table = targets.locate(name, settings)
         self.target = targets[self.identity]
@@ -182,8 +182,7 @@ class Outlet:
         # A database's address and a workspace's folder may change, so neither is in it.
         place = getattr(settings, "connection", None) or getattr(settings, "path", None) or self.identity
         self.subject = f"{place} {self.table}".lstrip()
-        # A table that is replaced is written again when the flow changes.
-        self._stamp = f" {stamp}" if self.mode == "replace" else ""
+        self._stamp = ""
         self._runs = Runs(store.catalogue)
         self._own: dict[str, str] = {}
         self._copy: dict[str, str] = {}
@@ -199,6 +198,10 @@ class Outlet:
         self._copy = self._runs.marks(self.flow, self.subject) if self.identity else self._own
         self._forced = set(self._own) if again else self._forced
         self.is_beginning_again |= again
+
+    def stamp(self, version: str) -> None:
+        """A table that is replaced is written again when the flow, or what it looks up, has another."""
+        self._stamp = f" {version}" if self.mode == "replace" else ""
 
     def stamped(self, marks: Marks) -> dict[str, str]:
         return {slot: value + self._stamp for slot, value in marks.items()}

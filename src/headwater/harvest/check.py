@@ -1,6 +1,7 @@
 """From a run's output to its documents and issues. A line that is already held is not checked again."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -39,7 +40,7 @@ class Outcome(NamedTuple):
 
 
 def check(
-    output: Path, rules: Rules, held: pl.DataFrame, folder: Path, jobs: int, progress: Progress
+    output: Path, rules: Rules, held: pl.DataFrame, folder: Path, jobs: int | Executor, progress: Progress
 ) -> Outcome:
     """`held` has the digest and id of each document that the source has. New parts go in `folder`."""
     lines = _digested(output, rules.fingerprint)

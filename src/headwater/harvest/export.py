@@ -60,7 +60,7 @@ def _distinct(store: Store, state: State, names: Sequence[str]) -> Iterator[pl.S
     own = [part for name in names for part in state.holdings[name].parts]
     buckets = ceil(sum(part.size for part in own) / _BUCKET_BYTES) or 1
     triple = pl.col("triple")
-    (home := store.cache.path).mkdir(parents=True, exist_ok=True)
+    (home := store.scratch.path).mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=home, prefix="_export-") as scratch:
         for frame in parts.read(Graph(store).generation(state).parts, own, "triples"):
             triples = parts.triples_of(frame).with_columns(

@@ -49,11 +49,11 @@ def push(
         stale = [] if into or names else sorted(sent.graphs - graphs.keys())
         if not (state.generation and (graphs or stale)):
             raise UsageError("The graph is empty. `headwater harvest` takes a source in.")
-        store.cache.path.mkdir(parents=True, exist_ok=True)
+        store.scratch.path.mkdir(parents=True, exist_ok=True)
         for graph, own in graphs.items():
             progress("Sending", len(done), len(graphs))
             # From a file, so that its length is stated and a server cannot take a part for the whole.
-            with TemporaryFile(dir=store.cache.path) as body:
+            with TemporaryFile(dir=store.scratch.path) as body:
                 done.append(Pushed(graph, "replaced", write(store, state, own, body)))
                 body.seek(0)
                 database.send("PUT", graph, body)

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -38,7 +39,8 @@ class Request:
     limits: Limits = field(default_factory=Limits)
     pull: bool = False
     strict: bool = False
-    jobs: int = 1
+    # How many processes check documents, or else the cluster that does.
+    jobs: int | Executor = 1
 
 
 def harvest(root: Path, store: Store, request: Request, now: datetime, progress: Progress) -> Source:
@@ -75,7 +77,7 @@ def remove(store: Store, name: str, progress: Progress) -> Source:
 def _alone(store: Store, name: str, progress: Progress) -> Iterator[Path]:
     """The source's lock, and an empty folder. That is in the cache, as the system's own may be in memory."""
     with store.locked(f"_{owner_of(check_name(name))}", waiting_for(progress)):
-        scratch = (store.cache / "_harvest").path / name
+        scratch = (store.scratch / "_harvest").path / name
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(parents=True)
         try:
@@ -125,7 +127,7 @@ def _as_before(store: Store, request: Request, source: Source, progress: Progres
         last = state.holdings.get(source.name)
     if not last or (last.source.resource, last.rules) != (source.resource, request.rules.fingerprint):
         return None
-    if (request.strict and last.source.invalid) or not Originals(store).path(source.resource):
+    if (request.strict and last.source.invalid) or not Originals(store).name_of(source.resource):
         return None
     counts = {name: getattr(last.source, name) for name in ("documents", "invalid", "places", "first_issues")}
     source = replace(source, unchanged=last.source.documents, **counts)

@@ -11,6 +11,7 @@ from pyoxigraph import RdfFormat
 from headwater.harvest import parts
 from headwater.harvest.parts import DIGEST, PART_BYTES, SUBJECT, among
 from headwater.model.progress import Progress
+from headwater.store.checksums import write_list
 from headwater.store.graph import Generation, Graph, Part, State, link
 
 
@@ -59,6 +60,7 @@ def update(graph: Graph, state: State, change: Change, progress: Progress) -> Up
             subjects = _remove(pyoxigraph.Store(draft.triples), old.parts, sifted, progress)
             _restore(pyoxigraph.Store(draft.triples), draft.parts, staying, subjects)
         _load(pyoxigraph.Store(draft.triples), draft.parts, added, progress)
+    write_list(draft.path, old.path)
     draft.sync()
     return Updated(draft, (*sifted.kept, *added), removed_size)
 

@@ -7,15 +7,17 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
+from headwater.cluster import width
 from headwater.linked.documents import Checked, UniqueIds, check_lines
 from headwater.linked.lines import Line, chunks
 from headwater.linked.rules import Rules
 from headwater.model.errors import HeadwaterError
+from headwater.threads import in_turn
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -43,24 +45,20 @@ def check_stream(
         )
 
 
-def in_order(task: Callable[[Item], Result], items: Iterator[Item], jobs: int) -> Iterator[Result]:
-    """As `map`, for work that holds the GIL. A short run starts no process."""
+def in_order(task: Callable[[Item], Result], items: Iterator[Item], jobs: int | Executor) -> Iterator[Result]:
+    """As `map`, for work that holds the GIL: on a cluster, or in processes unless the run is short."""
+    if isinstance(jobs, Executor):
+        yield from in_turn(jobs, task, items, 4 * width(jobs))
+        return
     yield from map(task, islice(items, _CHUNKS_ALONE if jobs > 1 else None))
-    pool = None
-    running: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            # Forking is unsafe once Polars or DuckDB has threads.
-            pool = pool or ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker)
-            running.append(pool.submit(task, item))
-            if len(running) > 4 * jobs:
-                yield running.popleft().result()
-        yield from map(Future.result, running)
-    except BrokenExecutor:
-        raise HeadwaterError("A worker process was stopped. If memory is short, use --jobs 1.") from None
-    finally:
-        if pool:
-            pool.shutdown(cancel_futures=True)
+    for first in items:
+        # Forking is unsafe once Polars or DuckDB has threads.
+        with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker) as pool:
+            try:
+                yield from in_turn(pool, task, chain([first], items), 4 * jobs)
+            except BrokenExecutor:
+                problem = "A worker process was stopped. If memory is short, use --jobs 1."
+                raise HeadwaterError(problem) from None
 
 
 def _start_worker() -> None:

@@ -22,6 +22,7 @@ from headwater.publish.sql import DatasetSql, connection, quoted
 from headwater.publish.target import Changes
 from headwater.publish.views import Views, seal
 from headwater.store.catalogue import Publication
+from headwater.store.folder import folder_at
 from headwater.store.rows import RowTable
 from headwater.store.store import Store
 from headwater.values.types import type_of
@@ -140,12 +141,14 @@ def _replace(to: Connection, layout: Layout, batches: Iterator[pl.DataFrame]) ->
     with TemporaryDirectory(prefix="headwater-") as spool, closing(open_database(to)) as database:
         # A wrong password should not have to wait for the rows.
         database.columns(layout.name)
-        files, rows = [], 0
+        folder, files, rows = folder_at(Path(spool)), [], 0
         for number, frame in enumerate(batches):
-            files.append(Path(spool, f"{number}.parquet"))
-            frame.write_parquet(files[-1], compression="lz4")
+            files.append(f"{number}.parquet")
+            frame.write_parquet(Path(spool, files[-1]), compression="lz4")
             rows += frame.height
         database.replace(
-            Changes(layout.name, layout.columns, files, rows, layout.key, clear=True, writers=_WRITERS)
+            Changes(
+                layout.name, layout.columns, folder, files, rows, layout.key, clear=True, writers=_WRITERS
+            )
         )
     return ExportedTable(to.name, layout.name, rows)

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Lock
+from typing import NamedTuple
 
 import duckdb
 import polars as pl
@@ -12,6 +14,8 @@ import polars as pl
 from headwater.model.columns import ARRIVAL, LINE
 from headwater.publish.rows import frames
 from headwater.publish.sql import connection, parquet_files, quoted
+from headwater.store.folder import Folder, LocalFolder
+from headwater.threads import CORES, in_threads
 
 _MEMORY_LIMIT = "200MB"
 # Named so that no field can be.
@@ -19,6 +23,28 @@ _FILE, _ROW = '"@file"', '"@row"'
 
 # A file's position among those given, and the numbers of some of its rows.
 Found = Iterator[tuple[int, pl.Series]]
+
+
+class Files(NamedTuple):
+    folder: Folder
+    names: Sequence[str]
+
+    @contextmanager
+    def near(self, columns: Sequence[str]) -> Iterator[list[str]]:
+        """Paths for DuckDB, which reads only from a disk. From S3, only these columns are fetched."""
+        if isinstance(self.folder, LocalFolder):
+            yield self.folder.places(self.names)
+            return
+        # A file from before a column was added may have none of them.
+        wanted = pl.selectors.by_name("@", *dict.fromkeys(columns), require_all=False)
+
+        def fetch(name: str) -> str:
+            rows = self.folder.scan([name]).with_row_index("@").select(wanted).collect()
+            rows.write_parquet(path := Path(scratch, name), compression="lz4")
+            return str(path)
+
+        with TemporaryDirectory(prefix="headwater-") as scratch:
+            yield in_threads(fetch, self.names, most=4 * CORES)
 
 
 class Keys:
@@ -29,7 +55,7 @@ class Keys:
     def close(self) -> None:
         self._stack.close()
 
-    def outdone(self, files: Sequence[Path], key: Sequence[str], order: Mapping[str, bool]) -> Found:
+    def outdone(self, given: Files, key: Sequence[str], order: Mapping[str, bool]) -> Found:
         """The rows whose key a later row has: later in `order`, and then in arrival and line.
 
         `order` says of each column whether it is text, in which numbers go by their size.
@@ -42,41 +68,36 @@ class Keys:
             _listed(key),
             ", ".join(f"{term} DESC" for term in (*terms, quoted(ARRIVAL), quoted(LINE))),
         )
-        # Few keys repeat, and hashes find which in a fraction of the memory.
-        return self._found(f"""
-            SELECT {_FILE}, {_ROW} FROM {_numbered(files)}
-            WHERE hash({keys}) IN (
-                SELECT hash({keys}) AS "@hash" FROM {parquet_files(files)} GROUP BY 1 HAVING count(*) > 1)
-            QUALIFY row_number() OVER (
-                PARTITION BY {keys} ORDER BY {latest}, {_FILE} DESC, {_ROW} DESC) > 1""")
+        with given.near([*key, *order, ARRIVAL, LINE]) as files:
+            # Few keys repeat, and hashes find which in a fraction of the memory.
+            yield from self._found(f"""
+                SELECT {_FILE}, {_ROW} FROM {_numbered(files)}
+                WHERE hash({keys}) IN (
+                    SELECT hash({keys}) AS "@hash" FROM {parquet_files(files)} GROUP BY 1 HAVING count(*) > 1)
+                QUALIFY row_number() OVER (
+                    PARTITION BY {keys} ORDER BY {latest}, {_FILE} DESC, {_ROW} DESC) > 1""")
 
-    def among(
-        self, files: Sequence[Path], key: Sequence[str], others: Sequence[Path], more: pl.DataFrame | None
-    ) -> Found:
-        """The rows whose key is in the other files, or in `more`."""
-        sources = [parquet_files(others)] * bool(others) + ["more"] * (more is not None)
-        wanted = " UNION ALL ".join(f"SELECT {_listed(key)} FROM {source}" for source in sources)
-        sql = f"SELECT {_FILE}, {_ROW} FROM {_numbered(files)} SEMI JOIN ({wanted}) USING ({_listed(key)})"
-        return self._found(sql, more)
+    def among(self, given: Files, key: Sequence[str], new: Files, more: pl.DataFrame | None) -> Found:
+        """The rows whose key is in the `new` files, or in `more`."""
+        with given.near(key) as files, new.near(key) as others:
+            sources = [parquet_files(others)] * bool(others) + ["more"] * (more is not None)
+            keys = _listed(key)
+            wanted = " UNION ALL ".join(f"SELECT {keys} FROM {source}" for source in sources)
+            yield from self._found(
+                f"SELECT {_FILE}, {_ROW} FROM {_numbered(files)} SEMI JOIN ({wanted}) USING ({keys})", more
+            )
 
     def only_in(
-        self,
-        files: Sequence[Path],
-        key: Sequence[str],
-        column: str,
-        values: Sequence[str],
-        others: Sequence[Path],
+        self, given: Files, key: Sequence[str], column: str, values: Sequence[str], but: Files
     ) -> pl.DataFrame:
-        """The keys that have one of these values in `column` in all their rows, and are not in `others`."""
-        keys = _listed(key)
-        held = f"SELECT {keys} FROM {parquet_files(files)} WHERE {quoted(column)}"
-        chosen, sql = pl.DataFrame({"value": values}, {"value": pl.String}), f"{held} IN (FROM more)"
-        # One join at a time, since two at once may not fit in its memory.
-        with self._cursor(chosen) as db:
+        """The keys that have one of these values in `column` in all their rows, `but` for those there."""
+        keys, chosen = _listed(key), pl.DataFrame({"value": values}, {"value": pl.String})
+        with given.near([*key, column]) as files, but.near(key) as others, self._cursor(chosen) as db:
+            held = f"SELECT {keys} FROM {parquet_files(files)} WHERE {quoted(column)}"
+            # One join at a time, since two at once may not fit in its memory.
             new = f"ANTI JOIN (SELECT {keys} FROM {parquet_files(others)}) USING ({keys})" if others else ""
-            db.register(
-                "lost", (lost := pl.concat(frames(db.sql(f"FROM ({sql}) {new}"))).unique()).to_arrow()
-            )
+            lost = pl.concat(frames(db.sql(f"FROM ({held} IN (FROM more)) {new}"))).unique()
+            db.register("lost", lost.to_arrow())
             elsewhere = db.sql(f"FROM ({held} NOT IN (FROM more)) SEMI JOIN lost USING ({keys})")
             return lost.join(pl.concat(frames(elsewhere)), on=key, how="anti")
 
@@ -103,10 +124,10 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(map(quoted, names))
 
 
-def _numbered(files: Sequence[Path]) -> str:
+def _numbered(files: Sequence[str]) -> str:
     source = parquet_files(files, alike=False)
     return f"(SELECT file_index AS {_FILE}, file_row_number AS {_ROW}, * FROM {source})"
 
 
-def without_rows(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+def without_rows(rows: pl.Series, frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(pl.repeat(True, frame.height, eager=True).scatter(rows, False))

@@ -1,13 +1,15 @@
 """The workspace's own tables as a flow's target."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import ExitStack
+from functools import partial
 
 import polars as pl
 
 from headwater.model.errors import HeadwaterError
 from headwater.model.table import FLOAT, INTEGER, Columns, StoredTable
-from headwater.publish.keys import Keys, without_rows
+from headwater.publish.keys import Files, Keys, without_rows
 from headwater.publish.target import Changes, Marks
 from headwater.store.catalogue import Publication
 from headwater.store.rows import RowTable
@@ -19,8 +21,9 @@ from headwater.threads import in_threads
 class WorkspaceTables:
     """The files of its `Changes` hold rows `as_held`, and are moved into the table."""
 
-    def __init__(self, store: Store, keys: Keys) -> None:
+    def __init__(self, store: Store, keys: Keys, executor: Executor) -> None:
         self._store, self._keys, self._runs = store, keys, Runs(store.catalogue)
+        self._executor = executor
         self._tidied: set[str] = set()
 
     def columns(self, table: str) -> Columns | None:
@@ -74,17 +77,17 @@ class WorkspaceTables:
         if wider := [name for name, kind in had.items() if kind != columns[name]]:
             if any((had[name], columns[name]) != (INTEGER, FLOAT) for name in wider):
                 raise HeadwaterError(f"Another run changed the columns of {table.name}. Run this again.")
-            casts = pl.col(wider).cast(pl.Float64)
-            names = [table.rewrite(table.scan([name]).with_columns(casts), name) for name in names]
+            widen = partial(_as_floats, wider)
+            names = table.changed(names, ((at, widen) for at in range(len(names))), self._executor)
         table.stored = stored
         if names and changes.key and (changes.rows or changes.deletes is not None):
-            names = self._without_keys(table, names, changes)
-        return table.commit([*table.merged(names), *map(table.adopt, changes.files)], stored)
+            found = self._keys.among(
+                Files(table.folder, names), changes.key, Files(changes.folder, changes.files), changes.deletes
+            )
+            drops = ((at, partial(without_rows, rows)) for at, rows in found)
+            names = table.changed(names, drops, self._executor)
+        return table.commit([*table.merged(names), *table.adopt(changes.folder, changes.files)], stored)
 
-    def _without_keys(self, table: RowTable, names: list[str], changes: Changes) -> list[str]:
-        left: list[str | None] = [*names]
-        paths = [table.folder.path / name for name in names]
-        for number, rows in self._keys.among(paths, changes.key, changes.files, changes.deletes):
-            kept = without_rows(table.scan([names[number]]).collect(), rows)
-            left[number] = table.rewrite(kept.lazy(), names[number]) if kept.height else None
-        return list(filter(None, left))
+
+def _as_floats(columns: Sequence[str], frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.cast({name: pl.Float64 for name in columns if name in frame})

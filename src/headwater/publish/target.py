@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import polars as pl
 
 from headwater.model.errors import HeadwaterError
 from headwater.model.table import Columns
+from headwater.store.folder import Folder
+from headwater.store.rows import read_file
 
 # How far a flow has come in one table: for each thing that it reads, what it last wrote from that.
 Marks = Mapping[str, str]
@@ -39,7 +40,8 @@ class Changes:
     # column widened where a float is given. Its other columns are left to their defaults.
     columns: Columns
     # Parquet files that have these columns, and perhaps others, which are not written.
-    files: Sequence[Path]
+    folder: Folder
+    files: Sequence[str]
     rows: int
     # A row takes the place of any that has its key. Keys are never null, and no two rows share one.
     key: tuple[str, ...] = ()
@@ -52,10 +54,10 @@ class Changes:
     batch_size: int | None = None
     writers: int = 1
 
-    def frames(self, files: Sequence[Path] | None = None) -> Iterator[pl.DataFrame]:
+    def frames(self, files: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """The rows of these files, or of all, in order and in batches."""
         for file in self.files if files is None else files:
-            frame = pl.read_parquet(file, columns=list(self.columns), glob=False)
+            frame = read_file(self.folder, file, list(self.columns))
             yield from frame.iter_slices(self.batch_size or frame.height or 1)
 
 

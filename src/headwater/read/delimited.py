@@ -43,8 +43,7 @@ def records(path: Path, reading: Reading, size: int | None = None) -> Iterator[l
     """Each block of about `size` bytes, as its records of each width."""
     source = Blocks(path, reading, size or lines.BATCH_BYTES)
     data = next(source, b"")
-    sample = data[: max(_SAMPLE_BYTES, data.find(b"\n", _SAMPLE_BYTES) + 1)].decode(errors="ignore")
-    dialect = dialect_of(sample, reading.convert.separator)
+    dialect = dialect_at(data, reading)
     reading.separator = dialect.separator
     if dialect.hint:
         data = b"\n" + data[dialect.hint :]
@@ -56,6 +55,23 @@ def records(path: Path, reading: Reading, size: int | None = None) -> Iterator[l
             reading.notes.append(Note("unclosed quote", "", count))
         yield [Records(numbers + first, cells) for numbers, cells in groups]
         data = next(source, b"")
+
+
+def dialect_at(start: bytes, reading: Reading) -> Dialect:
+    sample = start[: max(_SAMPLE_BYTES, start.find(b"\n", _SAMPLE_BYTES) + 1)].decode(errors="ignore")
+    return dialect_of(sample, reading.convert.separator)
+
+
+def count_records(data: bytes, dialect: Dialect) -> int:
+    """In whole lines of any encoding that keeps ASCII's bytes to itself. 0 if they end inside quotes."""
+    text = np.frombuffer(data, np.uint8)
+    quotes, returns, ends = (np.flatnonzero(text == ord(mark)) for mark in '"\r\n')
+    may_open = np.isin(np.arange(256), list(f'"\n{dialect.separator}'.encode()))
+    # Where no quote is a stray one, each either opens or closes. Index -1 is the last line's end.
+    if dialect.spaced or not may_open[text[quotes[::2] - 1]].all() or (text[returns + 1] != ord("\n")).any():
+        groups = _closed(_tidied(data.decode("latin-1").encode(), dialect), dialect.width, dialect)
+        return sum(len(group.numbers) for group in groups)
+    return 0 if len(quotes) % 2 else len(ends) - int((quotes.searchsorted(ends) % 2).sum())
 
 
 def _as_lines(cells: pa.Table) -> pl.Series:

@@ -18,10 +18,10 @@ _LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)|.+", re.DOTALL)
 
 
 def open_text(path: Path, reading: Reading, declared: str | None = None) -> TextIO:
-    return path.open(encoding=_encoding(path, reading, declared), errors="replace", newline="")
+    return path.open(encoding=encoding_for(path, reading, declared), errors="replace", newline="")
 
 
-def _encoding(path: Path, reading: Reading, declared: str | None = None) -> str:
+def encoding_for(path: Path, reading: Reading, declared: str | None = None) -> str:
     return reading.convert.encoding or declared or encoding_of(telling_sample(path), reading.encodings)
 
 
@@ -29,7 +29,7 @@ class Blocks(Iterator[bytes]):
     """Each is of about `size` bytes, or else of one long line."""
 
     def __init__(self, path: Path, reading: Reading, size: int) -> None:
-        self._blocks = _blocks(_pieces(path, _encoding(path, reading), size), reading)
+        self._blocks = _blocks(_pieces(path, encoding_for(path, reading), size), reading)
         self._held, self._taken = b"", 0
 
     def __next__(self) -> bytes:
@@ -63,7 +63,7 @@ def whole(path: Path, reading: Reading) -> bytes:
     # ASCII is the same in every encoding but UTF-16.
     if (data := path.read_bytes()).isascii() and b"\0" not in data[:4]:
         return data
-    encoding = _encoding(path, reading)
+    encoding = encoding_for(path, reading)
     data = data if _is_utf8(encoding) else data.decode(encoding, "replace").encode()
     return _mended(data.removeprefix(codecs.BOM_UTF8), reading)
 

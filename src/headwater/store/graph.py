@@ -18,6 +18,7 @@ import msgspec
 
 from headwater.model.errors import HeadwaterError, UsageError, suggest
 from headwater.store.catalogue import Publication
+from headwater.store.folder import LocalFolder
 from headwater.store.store import Store
 
 _NAME = "_graph"
@@ -100,14 +101,16 @@ class Generation(NamedTuple):
 
 class Graph:
     def __init__(self, store: Store) -> None:
-        self._store, self._home = store, store.folder(_NAME, "generations").path
+        # Oxigraph needs a disk.
+        tables = store.tables.path if isinstance(store.tables, LocalFolder) else store.home / "tables"
+        self._store, self.home = store, tables / _NAME / "generations"
 
     def state(self) -> State:
         publication = self._store.catalogue.publication(_NAME)
         return msgspec.json.decode(publication.details, type=State) if publication else State()
 
     def generation(self, state: State) -> Generation:
-        return Generation(self._home / state.generation)
+        return Generation(self.home / state.generation)
 
     @contextmanager
     def reading(self, *, lost_is_empty: bool = False) -> Iterator[State]:
@@ -124,7 +127,7 @@ class Graph:
                 if self.generation(state).path.is_dir():
                     break
                 if not lost_is_empty:
-                    raise HeadwaterError(f"The graph is gone from {self._home}. Harvest its sources again.")
+                    raise HeadwaterError(f"The graph is gone from {self.home}. Harvest its sources again.")
                 state = State()
             yield state
 
@@ -140,7 +143,7 @@ class Graph:
                 self._tidy()
 
     def draft(self) -> Generation:
-        draft = Generation(self._home / os.urandom(8).hex())
+        draft = Generation(self.home / os.urandom(8).hex())
         draft.parts.mkdir(parents=True)
         return draft
 
@@ -148,13 +151,19 @@ class Graph:
         now = datetime.now(UTC).isoformat(timespec="seconds")
         return Publication(_NAME, "graph", state.generation, now, msgspec.json.encode(state).decode(), {})
 
-    def _tidy(self) -> None:
-        """Deletes the generations and drafts that are neither published nor being read."""
-        published = self.state().generation
-        for path in (path for path in self._home.glob("*/") if path.name != published):
+    def unused(self) -> list[str]:
+        """The generations and drafts that are neither published nor being read. For a writer to ask."""
+        published, found = self.state().generation, []
+        for path in (path for path in self.home.glob("*/") if path.name != published):
             with _opened(path) as descriptor, suppress(BlockingIOError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(path, ignore_errors=True)
+                found.append(path.name)
+        return found
+
+    def _tidy(self) -> None:
+        # A reader who leases one now will see that it is no longer published.
+        for name in self.unused():
+            shutil.rmtree(self.home / name, ignore_errors=True)
 
 
 def link(source: Path, target: Path) -> None:

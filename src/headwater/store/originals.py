@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-from headwater.files import replacing
 from headwater.model.errors import HeadwaterError
 from headwater.model.limits import MIB
+from headwater.store.folder import Folder, LocalFolder
 from headwater.store.store import Store
 from headwater.workspace.collection import hash_of_file
 
@@ -35,19 +35,83 @@ class Arrival(NamedTuple):
         return f"{self.file}/{self.member}" if self.member else self.file
 
 
-class Originals:
+class Resources:
+    """What a task needs to read originals."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        # Copies on this machine, each with the version that it had, if it might change.
+        self._at_hand: dict[str, tuple[Path, object]] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Resources, (self._folder,)
+
+    def name_of(self, resource: str) -> str | None:
+        """That of its file in the store, which may be compressed."""
+        return next((resource + end for end in ("", _PACKED) if self._folder.stamp(resource + end)), None)
+
+    def lend(self, resource: str, path: Path, version: object = None) -> None:
+        self._at_hand[resource] = path, version
+
+    def take_back(self) -> None:
+        self._at_hand = {}
+
+    @contextmanager
+    def opened(self, resource: str) -> Iterator[Path]:
+        """A file with the bytes as received, to be read only."""
+        if lent := self._lent(resource):
+            path, version = lent
+            yield path
+            if version:
+                _check_unchanged(path, version)
+            return
+        with self._folder.opened(name := self._required(resource)) as path:
+            if name == resource:
+                yield path
+                return
+            import pyarrow as pa
+
+            with TemporaryDirectory(prefix="headwater-") as folder:
+                plain = Path(folder, resource)
+                with pa.CompressedInputStream(str(path), "zstd") as packed, plain.open("wb") as file:
+                    shutil.copyfileobj(packed, file, MIB)
+                yield plain
+
+    @contextmanager
+    def stream(self, resource: str) -> Iterator[IO[bytes]]:
+        """As `opened`, for one who wants only part of it."""
+        if not self._lent(resource) and self._required(resource) == resource:
+            with self._folder.stream(resource) as file:
+                yield file
+        else:
+            with self.opened(resource) as path, path.open("rb") as file:
+                yield file
+
+    def _lent(self, resource: str) -> tuple[Path, object] | None:
+        lent = self._at_hand.get(resource)
+        return lent if lent and (not lent[1] or lent[1] == version_of(lent[0])) else None
+
+    def _required(self, resource: str) -> str:
+        if name := self.name_of(resource):
+            return name
+        raise HeadwaterError(f"The original {resource} is no longer in {self._folder}.")
+
+
+class Originals(Resources):
     def __init__(self, store: Store) -> None:
-        self._folder, self._catalogue = store.resources.path, store.catalogue
+        super().__init__(store.resources)
+        self._catalogue = store.catalogue
 
     def keep(self, path: Path, *, compress: bool = False) -> str:
         """Stores a copy unless there is one, and returns its name. Only a compressed one expires."""
-        before = _version_of(path)
+        before = version_of(path)
         resource = hash_of_file(path)
-        if (kept := self.path(resource)) and (compress or kept.suffix != _PACKED):
-            # `forget` goes by this time.
-            kept.touch()
+        kept = self.name_of(resource)
+        # `due` goes by its time, which in S3 only writing it can change for good.
+        if kept == resource or (kept and compress and isinstance(self._folder, LocalFolder)):
+            self._folder.touch([kept])
             return resource
-        with replacing(self._folder / (resource + _PACKED * compress)) as draft:
+        with self._folder.draft(resource + _PACKED * compress) as draft:
             if compress:
                 import pyarrow as pa
 
@@ -55,29 +119,8 @@ class Originals:
                     shutil.copyfileobj(source, packed, MIB)
             else:
                 shutil.copyfile(path, draft)
-            if _version_of(path) != before:
-                raise HeadwaterError(f"{path.name} changed while it was read. Try again once it is whole.")
+            _check_unchanged(path, before)
         return resource
-
-    def path(self, resource: str) -> Path | None:
-        """Where it is kept, perhaps compressed."""
-        return next((p for end in ("", _PACKED) if (p := self._folder / (resource + end)).exists()), None)
-
-    @contextmanager
-    def opened(self, resource: str) -> Iterator[Path]:
-        """A file with the bytes as received, to be read only."""
-        if (path := self.path(resource)) is None:
-            raise HeadwaterError(f"The original {resource} is no longer in {self._folder}.")
-        if path.suffix != _PACKED:
-            yield path
-            return
-        import pyarrow as pa
-
-        with TemporaryDirectory(prefix="headwater-") as folder:
-            plain = Path(folder, resource)
-            with pa.CompressedInputStream(str(path), "zstd") as packed, plain.open("wb") as file:
-                shutil.copyfileobj(packed, file, MIB)
-            yield plain
 
     def record(
         self, owner: str, origin: str, files: Iterable[tuple[str, str, str]], *, again: bool = True
@@ -100,22 +143,34 @@ class Originals:
                 Arrival(*db.execute("SELECT * FROM arrival WHERE id = ?", [id_]).fetchone()) for id_ in ids
             ]
 
-    def forget(self, owner: str, origin: str, before: datetime, spared: Collection[str]) -> None:
-        """Deletes this origin's compressed resources that have not come, to anyone, since `before`."""
-        expired = {
-            path.stem
-            for path in self._folder.glob(f"*{_PACKED}")
-            if path.stat().st_mtime < before.timestamp() and path.stem not in spared
-        }
+    def due(self, owner: str, origin: str, before: datetime, spared: Collection[str]) -> list[str]:
+        """This origin's compressed resources that have not come, to anyone, since `before`."""
+        old = self._folder.older_than((datetime.now(UTC) - before).total_seconds())
+        resources = {name.removesuffix(_PACKED) for name in old if name.endswith(_PACKED)}.difference(spared)
         latest = "SELECT owner, origin FROM arrival WHERE resource = ? ORDER BY id DESC LIMIT 1"
         with self._catalogue.reading() as db:
-            ours = [
-                name for name in expired if db.execute(latest, [name]).fetchone() in (None, (owner, origin))
+            return [
+                own for own in resources if db.execute(latest, [own]).fetchone() in (None, (owner, origin))
             ]
-        for resource in ours:
-            (self._folder / (resource + _PACKED)).unlink(missing_ok=True)
+
+    def expire(self, resources: Collection[str]) -> None:
+        """Deletes compressed resources, once it is on record that they were not lost."""
+        record = "INSERT INTO expired SELECT id FROM arrival WHERE resource = ? ON CONFLICT DO NOTHING"
+        if resources:
+            with self._catalogue.writing() as db:
+                db.executemany(record, [[resource] for resource in resources])
+            self._folder.delete(resource + _PACKED for resource in resources)
 
 
-def _version_of(path: Path) -> tuple[int, int]:
-    status = path.stat()
+def version_of(path: Path) -> tuple[int, int] | None:
+    """Changes if the file does."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
     return status.st_size, status.st_mtime_ns
+
+
+def _check_unchanged(path: Path, version: object) -> None:
+    if version_of(path) != version:
+        raise HeadwaterError(f"{path.name} changed while it was read. Try again once it is whole.")

@@ -10,20 +10,25 @@ SQL shows a table by its name, unless that starts with `_`. Those named by `issu
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from datetime import UTC, datetime
 from itertools import count
-from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import polars as pl
 
+from headwater.cluster import width
 from headwater.model.columns import BOX
 from headwater.model.errors import UsageError
 from headwater.model.table import FLOAT, TEXT, Columns, ColumnType, StoredTable
 from headwater.store.catalogue import Publication
+from headwater.store.checksums import seal
+from headwater.store.folder import Folder
 from headwater.store.store import Store
 from headwater.store.table import CHECKPOINT_EVERY
+from headwater.threads import CORES, in_threads, in_turn
 from headwater.values.types import dtype_of
 
 ISSUES, REJECTED = "_issue.", "_rejected."
@@ -57,8 +62,35 @@ def as_held(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     return frame.with_columns(frame[name].dt.to_string("iso") for name in times) if times else frame
 
 
-def write_file(frame: pl.DataFrame, path: Path, group_rows: int | None = None) -> None:
-    frame.write_parquet(path, compression="zstd", compression_level=1, row_group_size=group_rows)
+def write_file(frame: pl.DataFrame, folder: Folder, name: str, group_rows: int | None = None) -> None:
+    with folder.draft(name, durable=False) as draft:
+        frame.write_parquet(draft, compression="zstd", compression_level=1, row_group_size=group_rows)
+        seal(draft)
+
+
+def read_file(folder: Folder, name: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    rows = folder.scan([name])
+    return (rows if columns is None else rows.select(map(pl.selectors.by_name, columns))).collect()
+
+
+class Edit(NamedTuple):
+    """A task that writes a file's rows, changed, under a new name. So it can be run twice."""
+
+    folder: Folder
+    name: str
+    new_name: str
+    change: Callable[[pl.DataFrame], pl.DataFrame]
+    group_rows: int | None = None
+
+    def make(self) -> tuple[str, str, int]:
+        """Both names, and how many rows are left. With none, there is no new file."""
+        if (frame := self.change(read_file(self.folder, self.name))).height:
+            write_file(frame, self.folder, self.new_name, self.group_rows)
+        return self.name, self.new_name, frame.height
+
+
+def edited(executor: Executor, edits: Iterable[Edit]) -> Iterator[tuple[str, str, int]]:
+    return in_turn(executor, Edit.make, edits, 2 * width(executor))
 
 
 class RowTable:
@@ -77,39 +109,37 @@ class RowTable:
         """Oldest first."""
         return [] if self._version is None else self._store.table(self.name, _ROWS).files(self._version)
 
-    def paths(self) -> list[Path]:
-        return [self.folder.path / name for name in self.files()]
-
     def schema(self) -> pl.Schema:
         """As the files hold it. Those from before a column was added lack that."""
         columns = held_as(self.stored.types if self.stored else {})
         return pl.Schema({name: dtype_of(kind) for name, kind in columns.items()})
 
     def scan(self, names: Sequence[str] | None = None) -> pl.LazyFrame:
-        paths = [self.folder.path / name for name in (self.files() if names is None else names)]
-        if not paths:
+        if not (names := self.files() if names is None else names):
             return pl.LazyFrame(schema=self.schema())
-        return pl.scan_parquet(
-            paths, schema=self.schema(), missing_columns="insert", glob=False, hive_partitioning=False
-        )
+        return self.folder.scan(names, schema=self.schema(), missing_columns="insert")
 
     def write(self, frame: pl.DataFrame, columns: Columns, *, like: str = "") -> str:
         """A new file, not yet part of the table. It sorts last, or beside the file that it is `like`."""
-        name = self._new_name(like)
-        write_file(as_held(frame.select(list(columns)), columns), self.folder.path / name)
+        write_file(as_held(frame.select(list(columns)), columns), self.folder, name := self._new_name(like))
         return name
 
-    def rewrite(self, rows: pl.LazyFrame, like: str) -> str:
-        """As `write`, for rows from `scan`."""
-        name = self._new_name(like)
-        rows.sink_parquet(self.folder.path / name, compression="zstd", compression_level=1)
-        return name
+    def changed(
+        self,
+        names: Sequence[str],
+        changes: Iterable[tuple[int, Callable[[pl.DataFrame], pl.DataFrame]]],
+        executor: Executor,
+    ) -> list[str]:
+        """These files, with new ones in place of those whose positions have a change."""
+        edits = (Edit(self.folder, names[at], self._new_name(names[at]), change) for at, change in changes)
+        made = {old: new if rows else "" for old, new, rows in edited(executor, edits)}
+        return list(filter(None, map(made.get, names, names)))
 
-    def adopt(self, path: Path) -> str:
-        """Moves in a file of rows `as_held`."""
-        name = self._new_name("")
-        path.replace(self.folder.path / name)
-        return name
+    def adopt(self, folder: Folder, names: Sequence[str]) -> list[str]:
+        """Moves in files of rows `as_held`."""
+        new = [self._new_name("") for _ in names]
+        in_threads(lambda old, own: folder.move(old, self.folder, own), names, new, most=2 * CORES)
+        return new
 
     def merged(self, names: Sequence[str]) -> list[str]:
         """With the last files made one, if they are many and small, and that doubles the largest."""
@@ -121,11 +151,10 @@ class RowTable:
                 break
             if len(names) - index >= _CROWD and 2 * largest <= total:
                 start = index
-        return (
-            [*names[:start], self.rewrite(self.scan(names[start:]), names[start])]
-            if names[start:]
-            else [*names]
-        )
+        if not names[start:]:
+            return [*names]
+        write_file(self.scan(names[start:]).collect(), self.folder, name := self._new_name(names[start]))
+        return [*names[:start], name]
 
     def commit(self, names: Sequence[str], stored: StoredTable) -> Publication:
         """Makes these files the whole table, which nobody sees until the result is published."""
@@ -133,7 +162,6 @@ class RowTable:
             self._store.check_name(self.name, "table")
         versions = {}
         if not stored.view:
-            self.folder.path.mkdir(parents=True, exist_ok=True)
             for name in (name for name in names if name.endswith(f"-{self._mark}.parquet")):
                 self.folder.sync(name)
             columns = {
@@ -150,7 +178,6 @@ class RowTable:
             self._store.table(self.name, _ROWS).vacuum(self._version)
 
     def _new_name(self, like: str) -> str:
-        self.folder.path.mkdir(parents=True, exist_ok=True)
         number = next(self._numbers)
         order = (
             like[:_ORDER_CHARACTERS] or f"{0 if self._version is None else self._version + 1:010}-{number:06}"

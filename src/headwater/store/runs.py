@@ -45,6 +45,8 @@ class Run(msgspec.Struct):
     commits: int = 0
     total: Counts = msgspec.field(default_factory=Counts)
     stages: dict[str, Counts] = {}
+    # The rows that each lane has carried.
+    lanes: dict[str, int] = {}
     # Rows a second into each stage, lately.
     rates: dict[str, float] = {}
     # The number of issues of each type, and an example.

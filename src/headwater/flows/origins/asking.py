@@ -74,9 +74,9 @@ class Asking(AnyFormat, frozen=True, kw_only=True):
     def _expire(self, intake: Intake) -> None:
         if time.monotonic() >= intake.memory.get("expire at", 0):
             intake.memory["expire at"] = time.monotonic() + _EXPIRY_EVERY_SECONDS
-            spared = resources_with_rejects(intake.surroundings.store, intake.flow)
+            spared = resources_with_rejects(intake.surroundings.store)
             before = datetime.now(UTC) - timedelta(self.keep_days)
-            intake.originals.forget(intake.flow, intake.origin, before, spared)
+            intake.originals.expire(intake.originals.due(intake.flow, intake.origin, before, spared))
 
 
 def _unit(intake: Intake, pending: _Pending) -> Unit:

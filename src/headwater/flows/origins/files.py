@@ -1,7 +1,6 @@
 """`files`: a file, or a folder that is read once or watched."""
 
 import hashlib
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,7 +20,7 @@ from headwater.model.errors import UnreadableError
 from headwater.model.limits import MIB
 from headwater.model.settings import fingerprint
 from headwater.read import archive
-from headwater.read.lines import Reading
+from headwater.store.originals import version_of
 from headwater.workspace.folder import WorkspaceFolder
 
 
@@ -86,7 +85,7 @@ class Files(AnyFormat, frozen=True):
             or name.lower().endswith(".zip")
             or (fits(name, self.pattern) and not archive.is_note(name))
         }
-        stamps = {name: (s.st_size, s.st_mtime_ns) for name, path in paths.items() if (s := _status(path))}
+        stamps = {name: stamp for name, path in paths.items() if (stamp := version_of(path))}
         last, intake.memory["stamps"] = intake.memory.get("stamps", {}), stamps
         # An old time is no proof: a copy may be given its source's time before it has its bytes.
         ready = [
@@ -104,7 +103,7 @@ class Files(AnyFormat, frozen=True):
     def _pieces(self, intake: Intake, files: dict[str, str], resources: dict[str, str]) -> list[Piece]:
         found = []
         for name, earlier in files.items():
-            with intake.opened(resources[name]) as path:
+            with intake.originals.opened(resources[name]) as path:
                 try:
                     members = {
                         m: size
@@ -126,9 +125,9 @@ class Files(AnyFormat, frozen=True):
 
     def _lines_read(self, intake: Intake, earlier: str, path: Path, name: str) -> int:
         """How many lines the earlier version had, if this one starts with all of it."""
-        if (old := intake.originals.path(earlier)) is None or (
-            size := old.stat().st_size
-        ) >= path.stat().st_size:
+        if intake.originals.name_of(earlier) != earlier:
+            return 0
+        if (size := intake.surroundings.store.resources.size(earlier)) >= path.stat().st_size:
             return 0
         digest = hashlib.sha256()
         with path.open("rb") as file:
@@ -138,10 +137,11 @@ class Files(AnyFormat, frozen=True):
             seam = file.read(2)
         if digest.hexdigest() != earlier:
             return 0
-        [arrival] = intake.record([(earlier, name, "")])
+        piece = Piece(intake.record([(earlier, name, "")])[0])
         try:
-            found = self.read(old, Piece(arrival), Reading(self.conversion()), Layout())
-            last = max((int(read.rows.frame[LINE].to_numpy().max(initial=0)) for read in found), default=0)
+            with intake.originals.opened(earlier) as old:
+                lines = (read.rows.frame[LINE] for read in self.read(old, piece, self.told(piece), Layout()))
+                last = max((int(own.to_numpy().max(initial=0)) for own in lines), default=0)
         except UnreadableError:
             return 0
         # A last line that has gone on since is read again.
@@ -151,10 +151,3 @@ class Files(AnyFormat, frozen=True):
 def _version(intake: Intake, name: str, resource: str) -> dict[str, str]:
     """A mark that stays when the file changes, so that its rows are not appended again if it changes back."""
     return {f"{intake.slot(name)} {resource}": "read"}
-
-
-def _status(path: Path) -> os.stat_result | None:
-    try:
-        return path.stat()
-    except FileNotFoundError:
-        return None

@@ -1,7 +1,8 @@
 """What every origin is, and how it reads its files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -31,8 +32,17 @@ class Origin(Stage, frozen=True, kw_only=True):
     def conversion(self) -> Convert:
         return Convert()
 
+    def told(self, piece: Piece) -> Reading:
+        return Reading(self.conversion())
+
     def read(self, path: Path, piece: Piece, told: Reading, layout: Layout) -> Iterator[Read]:
         return reading.read(path, told, layout)
+
+    def finding(self, read: Read) -> Any:
+        """What `audit` must know of these rows, if anything."""
+
+    def audit(self, piece: Piece, findings: Sequence[Any]) -> None:
+        """Raises if a file is not sound as a whole. Several tasks may have read it."""
 
     def reads(self) -> Iterable[str]:
         return ()
@@ -71,9 +81,11 @@ class AnyFormat(Origin, frozen=True, kw_only=True):
                     raise SettingError(name, error.problem, error.remedy) from None
         return settings
 
-    def read(self, path: Path, piece: Piece, told: Reading, layout: Layout) -> Iterator[Read]:
+    def told(self, piece: Piece) -> Reading:
         name = PurePosixPath((piece.arrival.member or piece.arrival.file).lower().removesuffix(".gz"))
         # One line of JSON lines looks like a document, and a first line that is broken looks like CSV.
-        if not self.format and name.suffix in (".jsonl", ".ndjson"):
-            told.convert = replace(told.convert, format="jsonl")
+        is_lines = not self.format and name.suffix in (".jsonl", ".ndjson")
+        return Reading(replace(self.conversion(), format="jsonl") if is_lines else self.conversion())
+
+    def read(self, path: Path, piece: Piece, told: Reading, layout: Layout) -> Iterator[Read]:
         return reading.read(path, told, layout._replace(header=self.header, totals=self.totals))

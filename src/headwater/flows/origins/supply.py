@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,12 @@ class _Expected(NamedTuple):
     name: str
     # For a volume: the number of the next, or 0 for the last.
     following: int | None
+
+
+class _Finding(NamedTuple):
+    records: int
+    last_line: int
+    trailers: list[tuple[str | int | None, ...]]
 
 
 class Supplies(Origin, frozen=True):
@@ -91,9 +98,7 @@ class Supplies(Origin, frozen=True):
         return {intake.slot(fingerprint([(f.resource, f.member) for f in s.files])): s for s in supplies}
 
     def read(self, path: Path, piece: Piece, told: Reading, layout: Layout) -> Iterator[Read]:
-        expected = piece.expected or _Expected(piece.arrival.file, None)
-        records, last, trailers = 0, 0, []
-        try:
+        with _refusing(piece):
             for found in reading.read(path, told, layout._replace(header=False)):
                 if told.undecodable:
                     raise UnreadableError("it is not in UTF-8; was it saved from a spreadsheet?")
@@ -101,14 +106,32 @@ class Supplies(Origin, frozen=True):
                     raise UnreadableError(
                         f"a quotation mark on line {found.rows.frame[LINE][0]:,} is never closed"
                     )
-                for kind, rows in _by_kind(found.rows):
-                    records += 0 if kind in (_HEADER, _METADATA, _TRAILER) else len(rows)
-                    last = max(last, rows.frame[LINE][-1])
-                    trailers += rows.frame.rows() if kind == _TRAILER else []
-                    yield Read(rows, kind=kind)
-            _check_trailer(trailers, last, records, expected.following)
-        except UnreadableError as error:
-            raise RefusedError(expected.name, str(error)) from None
+                yield from (Read(rows, kind=kind) for kind, rows in _by_kind(found.rows))
+
+    def finding(self, read: Read) -> _Finding:
+        frame, counted = read.rows.frame, read.kind not in (_HEADER, _METADATA, _TRAILER)
+        return _Finding(
+            counted * frame.height, frame[LINE][-1], frame.rows() if read.kind == _TRAILER else []
+        )
+
+    def audit(self, piece: Piece, findings: Sequence[_Finding]) -> None:
+        with _refusing(piece):
+            _check_trailer(
+                [trailer for own in findings for trailer in own.trailers],
+                max((own.last_line for own in findings), default=0),
+                sum(own.records for own in findings),
+                piece.expected and piece.expected.following,
+            )
+
+
+@contextmanager
+def _refusing(piece: Piece) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError as error:
+        raise RefusedError(
+            piece.expected.name if piece.expected else piece.arrival.file, str(error)
+        ) from None
 
 
 def _by_kind(rows: Rows) -> list[tuple[str, Rows]]:

@@ -21,7 +21,10 @@ _RECORD = re.compile(r'"?[0-9]{2}"?[,;\t]')
 
 class RefusedError(HeadwaterError):
     def __init__(self, name: str, problem: str) -> None:
-        super().__init__(f"{name} is refused: {problem}. Nothing of its supply was loaded.")
+        super().__init__(name, problem)
+
+    def __str__(self) -> str:
+        return "{} is refused: {}. Nothing of its supply was loaded.".format(*self.args)
 
 
 class SupplyFile(msgspec.Struct):

@@ -1,9 +1,8 @@
 """`lookup`: adds fields from the row of another table that has the same key."""
 
 import time
-from collections.abc import Callable, Iterable
-from threading import Lock
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from typing import Annotated, Literal, NamedTuple
 
 import polars as pl
 from msgspec import Meta
@@ -18,8 +17,11 @@ from headwater.publish.sql import quoted
 from headwater.read.lines import as_text
 from headwater.workspace.folder import WorkspaceFolder
 
-# Lookups may share a connection, which takes one thread at a time.
-_REFRESHING = Lock()
+
+class _Read(NamedTuple):
+    table: Rows
+    at: float
+    version: str
 
 
 class Lookup(Stage, frozen=True):
@@ -52,23 +54,21 @@ class Lookup(Stage, frozen=True):
         if self.file:
             permit_path(folder, "file", self.file)
 
-    def prepare(self, surroundings: Surroundings) -> Callable[[], Rows]:
-        table, read_at = self._load(surroundings), time.monotonic()
+    def prepare(self, surroundings: Surroundings) -> _Read:
+        table = self._load(surroundings)
+        return _Read(table, time.monotonic(), f"{table.frame.schema} {table.frame.hash_rows().sum()}")
 
-        def current() -> Rows:
-            nonlocal table, read_at
-            with _REFRESHING:
-                if time.monotonic() - read_at > self.refresh:
-                    table, read_at = self._load(surroundings), time.monotonic()
-                return table
+    def is_stale(self, prepared: _Read) -> bool:
+        return time.monotonic() - prepared.at > self.refresh
 
-        return current
+    def version(self, prepared: _Read) -> str:
+        return prepared.version
 
     def reads(self) -> Iterable[str]:
         return self.match
 
     def apply(self, rows: Rows, work: Work) -> Rows:
-        table: Rows = work.prepared()
+        table: Rows = work.prepared.table
         rows = work.need(rows, self.match)
         keys = _keys(rows, self.match)
         found = keys.join(table.frame, on=keys.columns, how="left", maintain_order="left")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import msgspec
@@ -36,18 +37,22 @@ class Validate(Stage, frozen=True):
         if self.schema and not self.schema.lstrip().startswith("{"):
             permit_path(folder, "schema", self.schema)
 
-    def prepare(self, surroundings: Surroundings) -> Any:
+    def prepare(self, surroundings: Surroundings) -> bytes | None:
         if not self.schema:
             return None
         import jsonschema_rs
 
         try:
             inline = self.schema.lstrip().startswith("{")
-            text = self.schema if inline else (surroundings.folder.root / self.schema).read_bytes()
-            return jsonschema_rs.validator_for(json.loads(text), validate_formats=True, retriever=_never)
+            text = self.schema.encode() if inline else (surroundings.folder.root / self.schema).read_bytes()
+            _validator(text)
         except (OSError, ValueError, jsonschema_rs.ReferencingError) as error:
             problem = f"the schema cannot be used ({str(error).splitlines()[0]})"
             raise SettingError("schema", problem, "Give a JSON Schema that is whole in itself.") from None
+        return text
+
+    def version(self, prepared: bytes | None) -> str:
+        return (prepared or b"").hex()
 
     def reads(self) -> Iterable[str] | None:
         return None if self.schema else [name for own in self.conditions for name in names_in(own)]
@@ -60,16 +65,24 @@ class Validate(Stage, frozen=True):
             )
         if work.prepared is None:
             return rows
+        validator = _validator(work.prepared)
 
         def faults(text: str) -> str | None:
             row = {name: value for name, value in msgspec.json.decode(text).items() if value is not None}
             said = (
                 f"{'/'.join(map(str, e.instance_path))}: {e.message}".lstrip(": ")
-                for e in work.prepared.iter_errors(row)
+                for e in validator.iter_errors(row)
             )
             return "; ".join(said)[:_REASON_CHARACTERS] or None
 
         return work.reject(rows, each_distinct(rows.as_json(), faults).cast(pl.String))
+
+
+@lru_cache(32)
+def _validator(schema: bytes) -> Any:
+    import jsonschema_rs
+
+    return jsonschema_rs.validator_for(json.loads(schema), validate_formats=True, retriever=_never)
 
 
 def _never(uri: str) -> Any:
