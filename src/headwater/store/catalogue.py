@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from threading import Event
 from typing import Literal, NamedTuple
 
@@ -25,6 +26,11 @@ class Publication(NamedTuple):
 class Catalogue:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+
+    @property
+    def path(self) -> Path | None:
+        """Of the embedded one."""
+        return self._engine.path
 
     def publications(self, kind: Kind | None = "dataset") -> dict[str, Publication]:
         """Those of one kind, or of all, as they stood at one moment."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from pathlib import Path
 from threading import Event, Lock
 from typing import Any, Protocol
 
@@ -34,6 +35,7 @@ class Engine:
 
     name: str
     error: type[Exception]
+    path: Path | None = None
 
     def __init__(self) -> None:
         self._idle: list[Session] = []

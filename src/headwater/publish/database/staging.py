@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import takewhile
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Event, Lock
 
@@ -75,7 +74,7 @@ class _Work:
         self._made: dict[str, Table] = {}
         self._left: dict[str, int] = {}
         self._lock, self.stopped = Lock(), Event()
-        self.shares: SimpleQueue[tuple[Changes, Sequence[Path]]] = SimpleQueue()
+        self.shares: SimpleQueue[tuple[Changes, Sequence[str]]] = SimpleQueue()
         cells = {change.table: change.rows * len(change.columns) for change in changes}
         for change in sorted(changes, key=lambda change: -cells[change.table]):
             fair = round(writers * cells[change.table] / (sum(cells.values()) or 1))
