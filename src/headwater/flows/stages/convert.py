@@ -1,6 +1,5 @@
 """`convert`: text to typed values."""
 
-import re
 from collections.abc import Iterable
 from functools import cache
 
@@ -11,9 +10,10 @@ from headwater.flows.rows import Rows, is_pattern
 from headwater.flows.stage import SettingError, Stage, Surroundings
 from headwater.flows.work import Work
 from headwater.model.errors import Place, suggest
-from headwater.model.profile import DateOrder, DecimalMark, Profile
+from headwater.model.profile import Profile
 from headwater.model.settings import Settings
 from headwater.stages.convert import NAMES, Wanted, convert
+from headwater.workspace.habits import Habits
 from headwater.workspace.profile import BASE, load_profile
 
 
@@ -24,7 +24,7 @@ class Formatted(Settings, frozen=True):
     format: str | None = None
 
 
-class Convert(Stage, frozen=True):
+class Convert(Stage, Habits, frozen=True):
     """Gives fields types. A row with a value that is not of its type is rejected, and a blank is null."""
 
     # A field takes the first entry that names it, or whose pattern fits it, as `*_date` may.
@@ -33,18 +33,14 @@ class Convert(Stage, frozen=True):
     required: tuple[str, ...] = ()
     # Pass over fields that the rows lack, as a stage that serves rows of several kinds must.
     where_present: bool = False
-    # For dates that can be read two ways, where their file does not settle it.
-    date_order: DateOrder | None = None
-    # For numbers that can be read two ways, where their file does not settle it.
-    decimal_mark: DecimalMark | None = None
-    # Words that mean no value, such as n/a.
-    null_words: tuple[str, ...] = ()
     # That of geometry, such as EPSG:27700. It ends in WGS84.
     crs: str | None = None
     # A country's habits, as a dataset has them.
     profile: str = BASE
 
     def check(self) -> None:
+        for mistake in self.mistakes():
+            raise SettingError(*mistake)
         for given in self.fields.values():
             _wanted(given)
         if self.crs:
@@ -53,13 +49,8 @@ class Convert(Stage, frozen=True):
     def prepare(self, surroundings: Surroundings) -> Profile:
         replace = msgspec.structs.replace
         profile = load_profile(surroundings.folder.root, self.profile, Place(f"The profile {self.profile}"))
-        nulls = [f"(?i:{re.escape(word)})" for word in self.null_words] + [profile.null_pattern]
         return replace(
-            profile,
-            dates=replace(profile.dates, order=self.date_order or profile.dates.order),
-            numbers=replace(profile.numbers, decimal_mark=self.decimal_mark or profile.numbers.decimal_mark),
-            geometry=replace(profile.geometry, crs=self.crs or profile.geometry.crs),
-            null_pattern="|".join(filter(None, nulls)) or None,
+            self.over(profile), geometry=replace(profile.geometry, crs=self.crs or profile.geometry.crs)
         )
 
     def reads(self) -> Iterable[str]:
