@@ -27,8 +27,8 @@ That page also says how [origins](../flows.md#origins), [stages](../flows.md#sta
 [destinations](../flows.md#destinations) behave."""
 _ISSUES = """\
 The values of `issue_type` in the table [`issue`](../querying.md#sql) for datasets and flows. A place outside
-the bounds gives `… out of bounds`, swapped coordinates `… flipped`, and a profile's guess at a CRS that grid's
-name. [Harvests](../harvesting.md#what-a-harvest-changes) have a few of their own."""
+the bounds gives `… out of bounds`, swapped coordinates `… flipped`, and a profile's guess at a CRS that
+grid's name. [Harvests](../harvesting.md#what-a-harvest-changes) have a few of their own."""
 _MODELS = {
     "A dataset": ("In [`datasets/NAME.yaml`](../datasets.md), beside `fields`.", Declaration),
     "A field": ("Under `fields`, where a type alone may stand for them all.", FieldDeclaration),

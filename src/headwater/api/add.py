@@ -19,6 +19,7 @@ from headwater.model.dataset import Dataset
 from headwater.model.errors import HeadwaterError, UsageError, suggest
 from headwater.model.masking import masked
 from headwater.model.resource import Source
+from headwater.model.rules import Convert
 from headwater.store.store import EDITS
 from headwater.workspace.checks import conversion
 from headwater.workspace.collection import Collection, is_gone
@@ -176,7 +177,9 @@ def _convert(plan: Plan, arrival: Arrival, given: Mapping[str, str]) -> None:
     wanted, present = conversion(given), plan.book.for_resource(plan.resources[0]).convert
     if any(getattr(wanted, name) != getattr(present, name) for name in given):
         row = {"dataset": plan.dataset.name, "endpoint": arrival.endpoint.hash, **given}
-        plan.book.table("convert").append(tuple(row), [row])
+        plan.book.table("convert").append(
+            ("dataset", "endpoint", "resource", *Convert.__struct_fields__), [row]
+        )
 
 
 def _map(plan: Plan, arrival: Arrival, mappings: list[ColumnMapping]) -> tuple[ColumnMapping, ...]:
