@@ -127,7 +127,8 @@ def test_a_content_coding_is_undone(places, web, coding, pack):
 )
 def test_the_size_limit_counts_unpacked_bytes(places, web, answer):
     assert "limit of 100,000 bytes" in places.one(web.at("/a", answer), {"max_bytes": 100_000}).status
-    assert not [path for path in places.site.root.rglob("*") if path.stat().st_size > 50_000]
+    left = (path for path in places.site.root.rglob("*") if path.suffix != ".sqlite3")
+    assert not [path for path in left if path.stat().st_size > 50_000]
 
 
 def test_a_silent_server_and_a_dripping_one_time_out(places, web):

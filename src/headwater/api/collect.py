@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 from headwater.access.policy import policy_for
@@ -16,6 +15,7 @@ from headwater.collect.memory import Memo, recall, remember
 from headwater.collect.plugin import CollectError
 from headwater.collect.session import StatusError
 from headwater.collect.visit import Job, visit
+from headwater.files import scratch_in
 from headwater.model.errors import UsageError, suggest
 from headwater.model.masking import masked
 from headwater.model.resource import Endpoint, Visit
@@ -57,11 +57,10 @@ def collect(context: Context, names: Sequence[str]) -> list[Collected]:
     done: dict[tuple[str, str], _Done] = {}
     policy = policy_for(context.store, "analyst" if context.folder.policy.restricted else "admin")
     # In the cache, since the system's temporary folder may be in memory.
-    (home := (context.store.cache / "collect").path).mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as scratch, Hosts(policy=policy) as hosts:
+    with scratch_in(context.store.scratch.path / "collect") as scratch, Hosts(policy=policy) as hosts:
         try:
             context.progress("collecting", 0, len(jobs))
-            for one in across_hosts(lambda job: _visit(context, job, Path(scratch), hosts), jobs, _host):
+            for one in across_hosts(lambda job: _visit(context, job, scratch, hosts), jobs, _host):
                 done[one.collected.collection, one.collected.endpoint] = one
                 context.progress("collecting", len(done), len(jobs))
         finally:

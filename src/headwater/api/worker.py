@@ -1,24 +1,25 @@
 """Does one of the scheduler's jobs in a process of its own, so that the server stays quick whatever it does.
 
-It reads the job on stdin and prints what came of it. When stdin closes, as when the server dies, it ends.
+It reads the job on stdin and prints what came of it. When stdin closes, it ends as soon as it can.
 """
 
 import os
+import signal
 import sys
 from collections import Counter
+from contextlib import suppress
 from threading import Event, Thread
 
 import msgspec
 
 from headwater.access.policy import policy_for
 from headwater.api.workspace import Workspace
-from headwater.model.errors import HeadwaterError
+from headwater.model.errors import may_pass, message_of
 from headwater.model.masking import masked
 from headwater.store.jobs import Job
 
-# The exit status of a job that was told to stop before it had finished.
-UNFINISHED = 75
-_GRACE_SECONDS = 20
+# The exit statuses of a job that was told to stop before it had finished, and of one to try again later.
+UNFINISHED, HINDERED = 75, 69
 
 
 def main() -> None:
@@ -28,17 +29,23 @@ def main() -> None:
         while os.read(sys.stdin.fileno(), 1):
             pass
         stop.set()
-        # Whatever is cut short here, the next run finishes.
-        Event().wait(_GRACE_SECONDS if job.kind == "flow" else 0)
-        os._exit(UNFINISHED)
+        if job.kind != "flow":
+            # Whatever is cut short here, the next run finishes.
+            os._exit(UNFINISHED)
 
+    # The server decides when it ends, and knows then that the job is still due.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     Thread(target=listen, daemon=True).start()
     try:
         said, status = _work(job, sys.argv[1], stop), 0
-    except (HeadwaterError, OSError) as error:
-        said, status = masked(str(error)), 1
-    sys.stdout.buffer.write(said.encode(errors="replace"))
-    sys.stdout.flush()
+    except BaseException as error:
+        if (message := message_of(error)) is None:
+            raise
+        said, status = masked(message), HINDERED if may_pass(error) else 1
+    # That is a file, and the disk may be full.
+    with suppress(OSError):
+        sys.stdout.buffer.write(said.encode(errors="replace"))
+        sys.stdout.flush()
     os._exit(UNFINISHED if stop.is_set() else status)
 
 

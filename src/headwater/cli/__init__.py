@@ -24,6 +24,7 @@ from headwater.cli import (  # noqa: F401
     users,
 )
 from headwater.cli.app import app
+from headwater.cli.interrupts import heed_ctrl_c
 from headwater.cli.terminal import say
 from headwater.model.errors import UsageError, is_full_disk, message_of
 
@@ -36,6 +37,7 @@ def main() -> None:
     gc.set_threshold(200_000, 10, 100)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    heed_ctrl_c()
     try:
         app(prog_name="headwater")
     except SystemExit as done:

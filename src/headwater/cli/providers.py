@@ -1,5 +1,6 @@
 """The commands for providers, their series and their files."""
 
+import signal
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -194,6 +195,8 @@ def accept(root: Path, file: int, form: str) -> None:
 @pass_obj
 def process(root: Path) -> None:
     """Take in the FTP folders, and process the files that wait. A server does this itself."""
+    # The server stops it so, and that must not count against the files as a crash would.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     outcomes = [file.outcome for file in headwater.Workspace(root).process_uploads()]
     for outcome in dict.fromkeys(outcomes):
         say(f"{counted(outcomes.count(outcome), 'uploaded file')} {outcome}.")

@@ -11,6 +11,7 @@ from headwater.collect.hosts import Hosts
 from headwater.collect.plugin import CollectError
 from headwater.collect.session import HttpSession, StatusError, Validators
 from headwater.collect.vetting import Ends
+from headwater.model.errors import is_full_disk
 from headwater.model.masking import masked
 from headwater.model.policy import Policy
 from headwater.model.resource import Endpoint
@@ -57,7 +58,10 @@ def fetch(
 
 @contextmanager
 def scrubbing(endpoint: Endpoint, hosts: Hosts, root: Path, scratch: Path) -> Iterator[HttpSession]:
-    """A session, in whose use whatever goes wrong is a CollectError that holds no secret."""
+    """A session, in whose use whatever goes wrong is a CollectError that holds no secret.
+
+    A full disk is no fault of the endpoint's, and stops the run.
+    """
     scrubbed: Callable[[str], str] = masked
     try:
         session = HttpSession(endpoint, hosts, root, scratch)
@@ -66,7 +70,10 @@ def scrubbing(endpoint: Endpoint, hosts: Hosts, root: Path, scratch: Path) -> It
         return
     except CollectError as error:
         failure = error
-    except Exception as error:  # noqa: BLE001 - a plugin may raise anything, and the run must go on
+    except Exception as error:
+        if isinstance(error, OSError) and is_full_disk(error):
+            raise
+        # A plugin may raise anything, and the run must go on.
         failure = CollectError(f"{type(error).__name__}: {error}")
     kind = StatusError if isinstance(failure, StatusError) else CollectError
     cause = " ".join(scrubbed(str(failure)).split())[:_CAUSE_CHARACTERS]

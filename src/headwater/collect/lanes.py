@@ -3,7 +3,8 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -37,12 +38,19 @@ def across_hosts(
         for _ in range(min(len(lanes), THREADS)):
             threading.Thread(target=run, daemon=True).start()
         for _ in items:
-            if isinstance(result := results.get(), BaseException):
+            if isinstance(result := _next(results), BaseException):
                 raise result
             yield result
     finally:
         for queue in longest_first:
             queue.clear()
+
+
+def _next(results: SimpleQueue[Result]) -> Result:
+    """Once Polars has loaded, Ctrl-C is noticed only between waits."""
+    while True:
+        with suppress(Empty):
+            return results.get(timeout=0.1)
 
 
 def _drained(queue: deque[Item]) -> Iterator[Item]:

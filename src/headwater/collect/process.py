@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import psutil
 
@@ -20,6 +20,7 @@ _TAIL_BYTES = 64 * 1024
 _LOOK_SECONDS = 0.1
 # Its input closes however this process ends, even by SIGKILL. It then tidies up and kills its own group.
 _WATCHDOG = 'trap "" HUP INT TERM; read _; "$@"; kill -KILL 0'
+_WARNING = ("/bin/sh", "-c", "kill -TERM 0; sleep 3")
 
 
 class LimitError(CollectError):
@@ -82,6 +83,24 @@ def run_process(
             finally:
                 process.kill()
         return process.returncode
+
+
+@contextmanager
+def tied(
+    command: Sequence[str], *, warned: bool = False, **options: Any
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """A process that Ctrl-C does not reach, which is killed with all that it started when the block ends.
+
+    The same happens if this process is killed. One that is `warned` then has SIGTERM and a moment first.
+    """
+    with (
+        _group(_WARNING if warned else ()) as group,
+        subprocess.Popen(command, process_group=group, **options) as process,
+    ):
+        try:
+            yield process
+        finally:
+            os.killpg(group, signal.SIGKILL)
 
 
 @contextmanager

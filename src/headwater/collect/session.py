@@ -199,6 +199,8 @@ class HttpSession:
                     size += len(piece)
                     self._count(len(piece))
                     file.write(piece)
+            # Hanging up looks like the end of a body that has no stated length.
+            self._hosts.sleep(0)
         except BaseException:
             path.unlink(missing_ok=True)
             with self._lock:

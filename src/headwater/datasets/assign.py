@@ -13,6 +13,7 @@ from headwater.datasets.plan import Plan
 from headwater.datasets.published import Published
 from headwater.datasets.steps import Steps
 from headwater.datasets.unknown import KEYS, find_unknown
+from headwater.files import together
 from headwater.model.columns import ENTITY
 from headwater.model.errors import HeadwaterError
 from headwater.model.progress import Progress
@@ -95,7 +96,7 @@ class Assigner(NamedTuple):
         ranges = own.select("organisation", "entity").collect().group_by("organisation", maintain_order=True)
         ranges_rows = ranges.agg(least=pl.col("entity").min(), most=pl.col("entity").max()).iter_rows()
         table = self.plan.lookup_table
-        with table.appending(_LOOKUP_HEADER) as (file, layout):
+        with together(), table.appending(_LOOKUP_HEADER) as (file, layout):
             table.check_columns(layout, ["organisation", "reference"])
             names = {position: name for name, position in layout.columns.items()}
             cells = {name: pl.col(name).cast(pl.String).replace("", None) for name in (*KEYS, "entity")}

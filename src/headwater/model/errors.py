@@ -1,8 +1,14 @@
 """Errors, split by who must act. Bad data is never an error: it is an issue row."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# After the system's own words come SQLite's, and those of Polars as it ends a Parquet file.
+_NO_ROOM_WORDS = (*map(os.strerror, _NO_ROOM), "disk is full", "Invalid thrift: transport error")
 
 
 class Place(NamedTuple):
@@ -40,6 +46,28 @@ class CatalogueError(HeadwaterError):
 
 class UnreadableError(HeadwaterError):
     """A publisher's file holds no table that can be read. The message is the cause."""
+
+
+def is_full_disk(error: BaseException | None) -> bool:
+    """Each library has its own kind of error for that, so it is known by its words."""
+    if isinstance(error, OSError) and error.errno:
+        return error.errno in _NO_ROOM
+    if error is None:
+        return False
+    words = () if isinstance(error, HeadwaterError) else _NO_ROOM_WORDS
+    return any(own in str(error) for own in words) or is_full_disk(error.__cause__)
+
+
+def may_pass(error: BaseException) -> bool:
+    """Whether the same work may go well later, since the fault is neither in it nor in its data."""
+    return isinstance(error, CatalogueError) or is_full_disk(error)
+
+
+def message_of(error: BaseException) -> str | None:
+    """What to tell the user. None for a fault of Headwater's own, which needs its traceback."""
+    if is_full_disk(error):
+        return f"The disk is full. Make room, and run this again. ({' '.join(str(error).split())[:300]})"
+    return str(error) if isinstance(error, HeadwaterError | OSError) else None
 
 
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:

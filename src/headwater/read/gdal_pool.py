@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -57,8 +58,12 @@ class _Worker:
         self._ready = True
         print(json.dumps(request), file=process.stdin, flush=True)
         if not (answer := process.stdout.readline()):
+            if -process.wait() in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL):
+                raise OSError("GDAL was killed as it read a file, perhaps for want of memory.")
             raise UnreadableError("GDAL crashed on it, so it is probably damaged")
         reply: dict[str, Any] = json.loads(answer)
+        if code := reply.get("errno"):
+            raise OSError(code, os.strerror(code))
         return reply
 
     def stop(self) -> None:

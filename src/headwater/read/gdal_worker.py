@@ -1,5 +1,6 @@
 """The process that runs GDAL: one JSON request a line in, one reply a line out. See `gdal.py`."""
 
+import errno
 import json
 import os
 import sys
@@ -7,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from shutil import disk_usage
 from typing import Any
 from xml.parsers import expat
 
@@ -14,6 +16,8 @@ import pyarrow as pa
 import pyogrio
 from pyogrio._err import _ERROR_STACK, capture_errors
 from pyogrio.errors import DataLayerError, DataSourceError
+
+from headwater.model.errors import is_full_disk
 
 DRIVERS = {"GML", "LIBKML", "KML", "ESRIJSON", "GPKG", "ESRI Shapefile", "MapInfo File", "MEM"}
 CONFIG = {
@@ -166,6 +170,9 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     except (DamagedError, expat.ExpatError) as error:
         return {"error": f"it is damaged or cut off: {error}"}
     except (DataSourceError, DataLayerError, pa.ArrowException, ValueError, OSError) as error:
+        # GDAL's own messages may quote the file, and need not say why a file beside it could not be made.
+        if (isinstance(error, OSError) and is_full_disk(error)) or not disk_usage(request["path"]).free:
+            return {"errno": errno.ENOSPC}
         return {"error": f"GDAL could not read it: {str(error).split(';')[0]}"}
 
 

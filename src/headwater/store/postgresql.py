@@ -25,7 +25,7 @@ _SCHEMA = "headwater_catalogue"
 _NUMBERED = "id INTEGER PRIMARY KEY"
 # Each end notices within about a minute that the other's machine has gone.
 _KEEPALIVES = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
-_DEFAULTS = {"connect_timeout": "10", "application_name": "headwater", "tcp_user_timeout": "60000"}
+_DEFAULTS = {"connect_timeout": "10", "application_name": "headwater"}
 _SETTINGS = "".join(f", set_config('tcp_{name}', '{value}', false)" for name, value in _KEEPALIVES.items())
 _LOOK_SECONDS = 0.05
 _IS_HELD = """

@@ -1,6 +1,7 @@
 """Connecting to MySQL through PyMySQL, and sending it rows from memory."""
 
 import re
+import socket
 from collections.abc import Mapping
 from typing import Any, cast
 
@@ -13,6 +14,8 @@ from headwater.model.errors import UsageError, suggest
 from headwater.workspace.connections import Connection
 
 _PACKET_BYTES = 256 * 1024
+_CONNECT_SECONDS = 10
+_KEEPALIVES = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _TEXTS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "ssl_key_password", "bind_address")
 _NUMBERS = ("connect_timeout", "read_timeout", "write_timeout")
 _FLAGS = ("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity")
@@ -27,7 +30,8 @@ _SSL_MODES: dict[str, dict[str, Any]] = {
 
 
 def connect(connection: Connection) -> "pymysql.Connection[Any]":
-    return pymysql.connect(
+    options = _options(connection.name, connection.options)
+    driver = pymysql.connect(
         host=connection.host or None,
         port=connection.port or 0,
         user=connection.user or None,
@@ -39,8 +43,19 @@ def connect(connection: Connection) -> "pymysql.Connection[Any]":
         # No decoders, so values come as text.
         conv=cast(Any, converters.encoders),
         program_name="headwater",
-        **_options(connection.name, connection.options),
+        # PyMySQL's own limit on connecting does not cover a server that then says nothing.
+        **options | {"read_timeout": options.get("connect_timeout", _CONNECT_SECONDS)},
     )
+    _wait_while_alive(driver, options.get("read_timeout"))
+    return driver
+
+
+def _wait_while_alive(driver: Any, seconds: int | None) -> None:
+    """A statement may take any time, but a machine that has gone is noticed within about a minute."""
+    driver._read_timeout = seconds
+    for name, value in _KEEPALIVES.items():
+        if not driver.unix_socket and hasattr(socket, name):
+            driver._sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
 
 def _options(name: str, given: Mapping[str, str]) -> dict[str, Any]:

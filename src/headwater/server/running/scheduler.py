@@ -1,14 +1,15 @@
 """Starts each job when it is due, and ends those that have been stopped."""
 
 import logging
-import subprocess
+import math
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from subprocess import PIPE
 from tempfile import TemporaryFile
 from threading import Event, Thread
-from typing import IO, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from prometheus_client import Counter, Gauge
 from headwater.access.caller import Caller
 from headwater.access.policy import policy_for
 from headwater.api import jobs, worker
+from headwater.collect.process import tied
 from headwater.model.errors import HeadwaterError
 from headwater.server.state import Server
 from headwater.store.jobs import Job, JobKind, Jobs
@@ -24,28 +26,45 @@ from headwater.workspace.folder import WorkspaceFolder
 
 MOST_FLOWS = 32
 _IDLE_SECONDS, _BUSY_SECONDS = 1, 0.1
-# After a job's process has been killed, as for want of memory.
-_RETRY_SECONDS = 30
+# For a flow that is told to stop to finish its commit.
+GRACE_SECONDS = 20
+# A job that was killed or hindered starts again after a pause, which doubles up to this.
+_LONGEST_PAUSE_SECONDS = 60
 _MESSAGE_BYTES = 4000
 _log = logging.getLogger("headwater.server")
 
 
-class _UnderWay(NamedTuple):
-    job: Job
-    process: "subprocess.Popen[bytes]"
-    output: IO[bytes]
-    started: float
+class _UnderWay:
+    def __init__(self, job: Job, root: Path) -> None:
+        self.job, self.started, self._deadline = job, time.time(), math.inf
+        with ExitStack() as stack:
+            self.output = stack.enter_context(TemporaryFile())
+            # -P keeps the current folder off the path.
+            command = [sys.executable, "-P", "-m", worker.__name__, str(root)]
+            self.process = stack.enter_context(
+                tied(command, warned=True, stdin=PIPE, stdout=self.output, bufsize=0)
+            )
+            assert self.process.stdin
+            self._orders = self.process.stdin
+            self._orders.write(msgspec.json.encode(job) + b"\n")
+            self.close = stack.pop_all().close
 
     def end(self) -> None:
-        with suppress(OSError):
-            assert self.process.stdin
-            self.process.stdin.close()
+        self._orders.close()
+        self._deadline = min(self._deadline, time.monotonic() + GRACE_SECONDS)
+
+    def has_ended(self) -> bool:
+        """One that takes no notice of `end` is killed."""
+        if time.monotonic() > self._deadline:
+            self.process.kill()
+        return self.process.poll() is not None
 
 
 class Scheduler:
     def __init__(self, server: Server) -> None:
         self._server, self._jobs = server, Jobs(server.store.catalogue)
         self._under_way: dict[tuple[str, str], _UnderWay] = {}
+        self._pauses: dict[tuple[str, str], float] = {}
         self._wake, self._ending = Event(), False
         self._ended = Counter(
             "headwater_jobs", "Jobs that have ended.", ["kind", "status"], registry=server.metrics
@@ -110,28 +129,33 @@ class Scheduler:
         return job
 
     def _loop(self) -> None:
+        trouble = ""
         while not self._ending:
             try:
                 self._turn()
+                trouble = ""
             except (HeadwaterError, OSError) as error:
-                _log.error("The scheduler will try again: %s", error)
+                if str(error) != trouble:
+                    _log.error("The scheduler will try again: %s", trouble := str(error))
+                time.sleep(_IDLE_SECONDS)
             self._wake.wait(_BUSY_SECONDS if self._under_way else _IDLE_SECONDS)
             self._wake.clear()
         # They stay due, so the next server takes them up.
         for own in self._under_way.values():
             own.end()
         for own in self._under_way.values():
-            own.process.wait()
-            own.output.close()
+            while not own.has_ended():
+                time.sleep(_BUSY_SECONDS / 10)
+            own.close()
 
     def _turn(self) -> None:
         for key, own in list(self._under_way.items()):
-            if own.process.poll() is not None:
+            if own.has_ended():
                 self._finish(own)
                 del self._under_way[key]
         wanted = self._jobs.all()
         for key, own in self._under_way.items():
-            if wanted[key].ticket != own.job.ticket:
+            if key not in wanted or wanted[key].ticket != own.job.ticket:
                 own.end()
         for job in sorted(wanted.values(), key=lambda job: job.due or 0):
             if job.due is not None and job.due <= time.time() and self._has_room_for(job):
@@ -144,39 +168,32 @@ class Scheduler:
 
     def _begin(self, job: Job) -> None:
         self._jobs.update(job, lambda now: replace(now, status="running", message=""))
-        # -P keeps the current folder off the path, and a session of its own keeps Ctrl-C for the server.
-        command = [sys.executable, "-P", "-m", worker.__name__, str(self._server.workspace.path)]
-        output = TemporaryFile()  # noqa: SIM115
-        process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=output, bufsize=0, start_new_session=True
-        )
-        self._under_way[job.key] = _UnderWay(job, process, output, time.time())
-        assert process.stdin
-        process.stdin.write(msgspec.json.encode(job) + b"\n")
+        self._under_way[job.key] = _UnderWay(job, self._server.workspace.path)
 
     def _finish(self, own: _UnderWay) -> None:
-        own.end()
         own.output.seek(0)
         code, said = own.process.returncode, own.output.read(_MESSAGE_BYTES).decode(errors="replace")
         status = "done" if code == 0 else "stopped" if code == worker.UNFINISHED else "failed"
-        said = said or (
-            "Its process was killed, and it will start again." if code < 0 else "The server's log says why."
-        )
+        said = said or ("Its process was killed." if code < 0 else "The server's log says why.")
+        again = code < 0 or code == worker.HINDERED
+        last = self._pauses.get(own.job.key, 0) if time.time() < own.started + _LONGEST_PAUSE_SECONDS else 0
+        pause = min(2 * last or 1, _LONGEST_PAUSE_SECONDS) if again else 0
 
         def ended(job: Job) -> Job:
             due = job.every and max(own.started + job.every, time.time())
-            due = time.time() + _RETRY_SECONDS if code < 0 else due
+            due = time.time() + pause if again else due
             return replace(
                 job,
                 status=status,
-                message=said,
+                message=said + " It will start again." * again,
                 due=due,
-                replay="" if code >= 0 else job.replay,
+                replay=job.replay if again else "",
                 ended_at=time.time(),
             )
 
         self._jobs.update(own.job, ended)
-        own.output.close()
+        own.close()
+        self._pauses[own.job.key] = pause
         self._ended.labels(own.job.kind, status).inc()
         if status == "failed":
             _log.warning("%s %s failed: %s", own.job.kind, own.job.name, said)
