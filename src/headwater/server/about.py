@@ -14,6 +14,8 @@ from headwater.server.subject import allow
 from headwater.server.visit import Visiting
 
 router = APIRouter(tags=["Server"])
+_REFUSAL: dict[str, Any] = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
+_REFUSED = {"4XX": "Refused, with the reason.", "503": "The server is busy, or its catalogue is away."}
 
 
 class Health(BaseModel):
@@ -57,9 +59,12 @@ def described(app: FastAPI) -> dict[str, Any]:
     }
     for route in iter_route_contexts(app.routes):
         operations = description["paths"].get(route.path_format, {}) if route.include_in_schema else {}
-        roles = route.endpoint.access.roles  # type: ignore[union-attr]
+        roles, _, has_own_refusals = route.endpoint.access  # type: ignore[union-attr]
         for operation in (operations[m.lower()] for m in route.methods or () if m.lower() in operations):
             operation["security"] = [*([{}] if "public" in roles else []), {"token": []}, {"password": []}]
             operation["x-roles"] = roles
+            content = {"text/plain": {}} if has_own_refusals else _REFUSAL
+            for status, meaning in _REFUSED.items():
+                operation["responses"][status] = {"description": meaning, "content": content}
     app.openapi_schema = description
     return description

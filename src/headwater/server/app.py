@@ -67,9 +67,8 @@ def make_app(server: Server, subjects: Sequence[Subject] = SUBJECTS) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers=dict.fromkeys(refusals.EXPECTED, refusals.handle),
     )
-    refused = {"model": about.Refusal, "description": "Refused, with the reason."}
     for router in (assets.router, *(router for s in subjects for router in s.api), about.router):
-        app.include_router(router, responses={"4XX": refused})
+        app.include_router(router, responses={"4XX": {"model": about.Refusal}})
     for router in (router for subject in subjects for router in subject.pages):
         app.include_router(
             router, tags=["page"], include_in_schema=False, default_response_class=HTMLResponse

@@ -46,6 +46,11 @@ def allow(
     return declare
 
 
+def giving(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`, where it answers in other forms than JSON."""
+    return {200: {"content": {media_type: {} for media_type in media_types}}}
+
+
 class Link(NamedTuple):
     """An entry of the navigation, shown to those who may open its page."""
 

@@ -84,8 +84,7 @@ def _json(value: object) -> Response:
 
 
 def _replies(example: object) -> dict[int | str, dict[str, Any]]:
-    refused = {"description": "Refused, with a bare message.", "content": {"text/plain": {}}}
-    return {200: {"content": {"application/json": {"example": example}}}, 400: refused, 401: refused}
+    return {200: {"content": {"application/json": {"example": example}}}}
 
 
 def _revision(visit: Visit, name: str, action: Action) -> str:

@@ -12,11 +12,12 @@ from headwater.server.reading.downloads import download
 from headwater.server.reading.records import GEOJSON, JSON, MEDIA, preferred, respond
 from headwater.server.reading.search import Search
 from headwater.server.reading.shelf import Queued, Reader, Reading
-from headwater.server.subject import allow
+from headwater.server.subject import allow, giving
 
 MOST_ROWS = 10_000
 Limit = Annotated[int, Query(ge=0, le=MOST_ROWS)]
 Offset = Annotated[int, Query(ge=0, lt=2**53)]
+_TILE = "application/vnd.mapbox-vector-tile"
 _PAGING = ("limit", "offset", "format")
 _SEARCH = {
     "q": "Words that must each be in some field, in any case.",
@@ -62,6 +63,7 @@ def describe_dataset(reader: Reading, name: str) -> about.Description:
     "/datasets/{name}/rows",
     summary="Search a dataset or a table",
     response_model=Page,
+    responses=giving(GEOJSON),
     openapi_extra=SEARCHED,
 )
 @allow("public")
@@ -87,7 +89,11 @@ def search_rows(
 
 
 @router.get(
-    "/entities", summary="Search the entities of every dataset", response_model=Page, openapi_extra=SEARCHED
+    "/entities",
+    summary="Search the entities of every dataset",
+    response_model=Page,
+    responses=giving(GEOJSON),
+    openapi_extra=SEARCHED,
 )
 @allow("public")
 def search_entities(
@@ -136,6 +142,7 @@ def _page(reader: Reader, form: str, found: list[records.Record], count: int, of
     "/datasets/{name}/download.{extension}",
     summary="A whole dataset or table as a file",
     response_class=Response,
+    responses=giving(*(media_type for _, media_type in about.DOWNLOADS.values())),
 )
 @allow("public")
 def download_dataset(reader: Queued, name: str, extension: str) -> Response:
@@ -150,6 +157,7 @@ def download_dataset(reader: Queued, name: str, extension: str) -> Response:
     "/datasets/{name}/tiles/{z}/{x}/{y}.mvt",
     summary="A vector tile",
     response_class=Response,
+    responses=giving(_TILE),
     openapi_extra=SEARCHED,
 )
 @allow("public")
@@ -167,4 +175,4 @@ def vector_tile(
     tile = reader.shelf.tiles.get(
         key, lambda: tiles.tile(readable.spatial, search.positions(readable), z, x, y)
     )
-    return Response(tile, 200, headers, "application/vnd.mapbox-vector-tile")
+    return Response(tile, 200, headers, _TILE)

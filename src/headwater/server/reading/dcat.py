@@ -10,7 +10,7 @@ from headwater.server.reading import about
 from headwater.server.reading.readable import Readable
 from headwater.server.reading.records import JSON, JSONLD, Record, preferred, respond
 from headwater.server.reading.shelf import Reader, Reading
-from headwater.server.subject import allow
+from headwater.server.subject import allow, giving
 
 _PREFIXES = {
     "dcat": "http://www.w3.org/ns/dcat#",
@@ -23,13 +23,13 @@ _PREFIXES = {
 _FORMS = {"jsonld": JSONLD, "json": JSON, "ttl": "text/turtle", "rdf": "application/rdf+xml"}
 _IANA = "https://www.iana.org/assignments/media-types/"
 
-router = APIRouter(tags=["Reading"])
+router = APIRouter(tags=["Reading"], default_response_class=Response)
 
 
-@router.get("/catalog", summary="The DCAT catalogue, in the form that Accept asks for")
-@router.get("/catalog.jsonld", summary="The DCAT catalogue as JSON-LD")
-@router.get("/catalog.ttl", summary="The DCAT catalogue as Turtle", response_class=Response)
-@router.get("/catalog.rdf", summary="The DCAT catalogue as RDF/XML", response_class=Response)
+@router.get("/catalog", summary="The DCAT catalogue, as Accept asks", responses=giving(*_FORMS.values()))
+@router.get("/catalog.jsonld", summary="The DCAT catalogue as JSON-LD", responses=giving(JSONLD))
+@router.get("/catalog.ttl", summary="The DCAT catalogue as Turtle", responses=giving(_FORMS["ttl"]))
+@router.get("/catalog.rdf", summary="The DCAT catalogue as RDF/XML", responses=giving(_FORMS["rdf"]))
 @allow("public")
 def catalog(reader: Reading) -> Response:
     request = reader.visit.request

@@ -20,7 +20,7 @@ from headwater.server.subject import allow
 
 router = APIRouter(tags=["Reading"])
 _ANSWERS: dict[int | str, Record] = {
-    200: {"content": {records.JSON: {}, records.GEOJSON: {}, records.JSONLD: {}}},
+    200: {"content": {media_type: {} for media_type in MEDIA.values()}},
     300: {"description": "Several entities go by that. `choices` lists them."},
     301: {"description": "It has been merged into the entity at `Location`."},
     410: {"description": "It has been retired."},

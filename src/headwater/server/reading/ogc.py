@@ -16,7 +16,7 @@ from headwater.server.reading.readable import Readable
 from headwater.server.reading.records import GEOJSON, HTML, JSON, Record, respond
 from headwater.server.reading.search import whole_number
 from headwater.server.reading.shelf import Reader, Reading
-from headwater.server.subject import allow
+from headwater.server.subject import allow, giving
 
 _CRS84 = "http://www.opengis.net/def/crs/OGC/1.3/CRS84"
 _CONFORMS = [f"http://www.opengis.net/spec/ogcapi-features-1/1.0/conf/{name}" for name in ("core", "geojson")]
@@ -107,7 +107,10 @@ def _collection(reader: Reader, readable: Readable) -> Record:
 
 
 @router.get(
-    "/collections/{name}/schema", summary="The XML Schema of a collection's fields", response_class=Response
+    "/collections/{name}/schema",
+    summary="The XML Schema of a collection's fields",
+    response_class=Response,
+    responses=giving(_SCHEMA),
 )
 @allow("public")
 def feature_schema(reader: Reading, name: str) -> Response:
@@ -135,7 +138,13 @@ def _layout(readable: Readable) -> Layout:
     return readable.layout._replace(columns=columns)
 
 
-@router.get("/collections/{name}/items", summary="A collection's features", openapi_extra=SEARCHED)
+@router.get(
+    "/collections/{name}/items",
+    summary="A collection's features",
+    response_class=Response,
+    responses=giving(GEOJSON),
+    openapi_extra=SEARCHED,
+)
 @allow("public")
 def items(
     reader: Reading, name: str, limit: Annotated[int, Query(ge=1)] = 10, offset: Offset = 0
@@ -159,7 +168,12 @@ def items(
     return respond(head | {"features": records.features(rows, _layout(readable), readable.key)}, GEOJSON)
 
 
-@router.get("/collections/{name}/items/{wanted:path}", summary="One feature")
+@router.get(
+    "/collections/{name}/items/{wanted:path}",
+    summary="One feature",
+    response_class=Response,
+    responses=giving(GEOJSON),
+)
 @allow("public")
 def item(reader: Reading, name: str, wanted: str) -> Response:
     """By its entity or its table's key, or else by its position."""

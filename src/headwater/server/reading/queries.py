@@ -27,7 +27,7 @@ from headwater.server.reading.about import DOWNLOADS
 from headwater.server.reading.downloads import flattened, result_file, sent_once
 from headwater.server.reading.records import JSON, preferred, respond
 from headwater.server.reading.shelf import Queued, Reader, busy
-from headwater.server.subject import allow
+from headwater.server.subject import allow, giving
 from headwater.values.geometry import parse
 from headwater.values.types import type_of
 
@@ -179,12 +179,17 @@ def _taking(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
 
 
 @router.get(
-    "/api/sql", summary="Run one SELECT", response_model=Result, openapi_extra=_described("sql", "format")
+    "/api/sql",
+    summary="Run one SELECT",
+    response_model=Result,
+    responses=giving(*_FORMATS.values()),
+    openapi_extra=_described("sql", "format"),
 )
 @router.post(
     "/api/sql",
     summary="Run one SELECT",
     response_model=Result,
+    responses=giving(*_FORMATS.values()),
     openapi_extra=_taking(JSON, Question.model_json_schema()),
 )
 @allow("public")
@@ -207,12 +212,17 @@ def schema(reader: Queued) -> Schema:
 
 
 @router.get(
-    "/sparql", summary="Query the graph", response_class=Response, openapi_extra=_described("query", "format")
+    "/sparql",
+    summary="Query the graph",
+    response_class=Response,
+    responses=giving(*_SOLUTIONS.values(), *_GRAPHS.values()),
+    openapi_extra=_described("query", "format"),
 )
 @router.post(
     "/sparql",
     summary="Query the graph",
     response_class=Response,
+    responses=giving(*_SOLUTIONS.values(), *_GRAPHS.values()),
     openapi_extra=_taking("application/sparql-query", {"type": "string"}),
 )
 @allow("public")

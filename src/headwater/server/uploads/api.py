@@ -21,8 +21,9 @@ from headwater.providers.records import (
     Upload,
     values_of,
 )
-from headwater.server.attachment import attachment
-from headwater.server.subject import allow
+from headwater.server.about import Refusal
+from headwater.server.attachment import BYTES, attachment
+from headwater.server.subject import allow, giving
 from headwater.server.uploads import bodies
 from headwater.server.uploads.rights import Asking
 from headwater.server.uploads.worker import Worker
@@ -30,14 +31,11 @@ from headwater.server.uploads.worker import Worker
 router = APIRouter(prefix="/api", tags=["uploads"])
 
 _BINARY = {"type": "string", "format": "binary"}
-_DOWNLOAD: dict[int | str, dict[str, Any]] = {
-    200: {"content": {"application/octet-stream": {"schema": _BINARY}}}
-}
 _UPLOADED: dict[int | str, dict[str, Any]] = {
     200: {"model": Upload, "description": "The series had this file already."},
     201: {"description": "Accepted."},
     202: {"model": Upload, "description": "A large file, which is being checked."},
-    422: {"model": Upload, "description": "Held or refused, with what to fix."},
+    422: {"model": Upload | Refusal, "description": "Held or refused, with what to fix; or a wrong request."},
 }
 _WORKBOOK = formats.mime_type_of("xlsx")
 
@@ -105,7 +103,8 @@ def replace_contacts(asking: Asking, provider: str, contacts: list[Contact]) -> 
 @router.get(
     "/providers/{provider}/manifest.{extension}",
     summary="Download a manifest to fill in",
-    responses=_DOWNLOAD,
+    response_class=Response,
+    responses=giving("text/csv", _WORKBOOK),
 )
 @allow("analyst", "provider")
 def manifest_template(asking: Asking, provider: str, extension: Literal["xlsx", "csv"]) -> Response:
@@ -172,7 +171,12 @@ async def add_map(asking: Asking, request: Request, key: str) -> DataMap:
     return added
 
 
-@router.get("/series/{key}/maps/{name}", summary="Download a data map", responses=_DOWNLOAD)
+@router.get(
+    "/series/{key}/maps/{name}",
+    summary="Download a data map",
+    response_class=Response,
+    responses=giving(BYTES),
+)
 @allow("analyst", "provider")
 def download_map(asking: Asking, key: str, name: str) -> Response:
     found = maps.find_map(asking.desk, asking.series(key).key, name)
@@ -208,9 +212,7 @@ async def upload(asking: Asking, request: Request, response: Response, key: str)
     summary="Upload a file, as the request's body",
     status_code=201,
     responses=_UPLOADED,
-    openapi_extra={
-        "requestBody": {"required": True, "content": {"application/octet-stream": {"schema": _BINARY}}}
-    },
+    openapi_extra={"requestBody": {"required": True, "content": {BYTES: {"schema": _BINARY}}}},
 )
 @allow("provider", body=bodies.LARGEST_BODY)
 async def upload_bytes(
@@ -243,7 +245,12 @@ def show_file(asking: Asking, file: int) -> Upload:
     return asking.file(file)
 
 
-@router.get("/files/{file}/original", summary="Download a file as it came", responses=_DOWNLOAD)
+@router.get(
+    "/files/{file}/original",
+    summary="Download a file as it came",
+    response_class=Response,
+    responses=giving(BYTES),
+)
 @allow("analyst", "provider")
 def download_file(asking: Asking, file: int) -> Response:
     found = asking.file(file)
