@@ -67,7 +67,9 @@ def backup(root: Path, file: Path | None, to: Path | None, form: str) -> None:
 @option("--cache", metavar="URL", help="Likewise, for the cache.")
 @word_format
 @pass_obj
-def restore(root: Path, file: Path, folder: Path | None, to: Path | None, form: str, **places: str) -> None:
+def restore(
+    root: Path, /, file: Path, folder: Path | None, to: Path | None, form: str, **places: str
+) -> None:
     """Make a workspace from a backup, in a new or empty folder.
 
     With no FOLDER, that is the one that -C names, or this one.

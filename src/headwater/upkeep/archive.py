@@ -4,6 +4,7 @@ headwater-backup     the format's number, first in the file
 catalogue.sqlite3    the catalogue, whichever database held it
 workspace/           the user's files and collections, and drafts
 tables/ resources/   the store's
+graph/               its published generation
 logs/ drop/          runs' logs, and providers' FTP folders
 index.json           an `Index`
 """
@@ -29,7 +30,7 @@ CATALOGUE = "catalogue.sqlite3"
 _MARK, _INDEX = "headwater-backup", "index.json"
 # Where a zip has the name of its first member.
 _NAME_AT = 30
-_PARTS = ("workspace", "tables", "resources", "logs", "drop")
+_PARTS = ("workspace", "tables", "resources", "graph", "logs", "drop")
 
 
 @dataclass(frozen=True)

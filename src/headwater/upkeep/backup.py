@@ -41,7 +41,7 @@ _OUTBOXES = "SELECT flow, subject, value FROM mark WHERE name = '@outbox' AND va
 
 
 class _OvertakenError(Exception):
-    """Something that the moment needs has since been deleted on purpose."""
+    """Something that the moment needs has been deleted on purpose, or was made just as it was taken."""
 
 
 def backup(desk: Desk, to: Path, progress: Progress) -> Report:
@@ -70,15 +70,16 @@ class _Backup:
         root, store = self._workspace.root, self._store
         # A file leaves its FTP folder once the catalogue has it, so that must be copied first.
         self._add_folder("drop", self._drop)
-        others = [path for path in sorted(root.iterdir()) if path.name not in loose.OWN]
         with Graph(store).reading(lost_is_empty=True):
-            made_at, inventory = self._take_moment(others)
+            made_at, inventory = self._take_moment()
             self._add_outboxes()
             faulty = self._add_items(inventory.items)
         faulty += [(item, unreadable_problem(item)) for item in inventory.unreadable]
         problems = self._lasting(faulty) if faulty else []
+        # An output that is not in the backup by now is of a later moment.
+        self._skipped |= self._outputs().paths
         # A flow's input may be newer than the catalogue knows, and is then read on, but must not be older.
-        for path in (own for top in others for own in loose.walk(top, self._skipped)):
+        for path in self._other_files():
             loose.add(self._archive, loose.member_of(root, path), path)
         for path in self._own_files(resources=True):
             loose.add(self._archive, loose.member_of(root, path), path, follow=True)
@@ -86,18 +87,17 @@ class _Backup:
         loose.add(self._archive, CATALOGUE, self._scratch / CATALOGUE)
         return self._archive.finish(made_at, problems)
 
-    def _take_moment(self, others: Sequence[Path]) -> tuple[str, Inventory]:
+    def _take_moment(self) -> tuple[str, Inventory]:
         root, store = self._workspace.root, self._store
-        paths = {own for top in others for own in loose.walk(top, self._skipped)}
-        outputs = loose.Outputs(self._workspace, paths)
-        self._skipped |= outputs.journals
         with ExitStack() as locks:
             for name in _LOCKS:
                 locks.enter_context(store.locked(name, lambda: self._progress("Waiting for an edit", 0, 1)))
             with ExitStack() as flows:
-                outputs.hold(flows)
+                (outputs := self._outputs()).hold(flows)
                 made_at = datetime.now(UTC).isoformat(timespec="seconds")
                 catalogues.copy(store.catalogue, self._copy)
+                if self._outputs().paths != outputs.paths:
+                    raise _OvertakenError
                 outputs.add_to(self._archive, self._scratch)
             for path in self._own_files(resources=False):
                 loose.add(self._archive, loose.member_of(root, path), path, follow=True)
@@ -110,6 +110,13 @@ class _Backup:
         except ConfigError:
             # A mistake in a collection's tables is no reason to have no backup. Its files go unchecked.
             return Inventory(None, self._store, catalogue)
+
+    def _outputs(self) -> loose.Outputs:
+        return loose.Outputs(self._workspace, self._other_files())
+
+    def _other_files(self) -> list[Path]:
+        tops = (path for path in sorted(self._workspace.root.iterdir()) if path.name not in loose.OWN)
+        return [path for top in tops for path in loose.walk(top, self._skipped)]
 
     def _own_files(self, *, resources: bool) -> list[Path]:
         """Collected files never change and may be large, so they are not copied under the locks."""

@@ -15,7 +15,7 @@ from typing import Literal
 
 from headwater.access.public import marked
 from headwater.flows.commit import LAST_UNIT
-from headwater.flows.ledger import resources_with_rejects
+from headwater.flows.ledger import rejected_table, resources_with_rejects
 from headwater.flows.origins.asking import PENDING
 from headwater.harvest.sources import owner_of
 from headwater.model.errors import HeadwaterError
@@ -24,7 +24,7 @@ from headwater.store.damage import data_files
 from headwater.store.folder import Folder, LocalFolder, folder_at
 from headwater.store.graph import Graph
 from headwater.store.originals import Originals
-from headwater.store.rows import REJECTED, issues_of
+from headwater.store.rows import issues_of
 from headwater.store.runs import lock_of
 from headwater.store.store import Store
 from headwater.store.table import GRACE_SECONDS
@@ -93,6 +93,8 @@ class Collector:
                     (home / table).touch((home / table).files())
             if self._deserted_at:
                 self._take_folder("removed", home)
+            else:
+                self._found.append(Reclaimed("removed", str(home), 0, 0))
         else:
             for table, version in publication.versions.items():
                 if (listed := data_files(home / table, version)) is not None:
@@ -121,10 +123,10 @@ class Collector:
                     self._take_folder("left over", spools / flow)
 
     def _generations(self) -> None:
-        graph, home = Graph(self._store), self._store.folder(_GRAPH, "generations")
+        graph = Graph(self._store)
         with self._alone(_GRAPH) as alone:
-            for name in graph.unused() if alone and home.names() else ():
-                self._take_folder("graph", home / name)
+            for name in graph.unused() if alone else ():
+                self._take_folder("graph", folder_at(graph.home / name))
 
     def _cache(self, cache: Folder) -> None:
         self._take("left over", cache, self._old(cache, _ABANDONED_SECONDS, ".draft-"))
@@ -137,7 +139,7 @@ class Collector:
                             self._take_folder("left over", home / source)
             elif name.startswith("_export-") or (name == ".downloads" and self._deserted_at):
                 self._take_folder("left over", home, _ABANDONED_SECONDS)
-            elif name in ("collect", "_uploads", "_managing"):
+            elif name in ("collect", "_uploads", "_managing", "_origins"):
                 for scratch in _folders_in(home):
                     self._take_folder("left over", home / scratch, _ABANDONED_SECONDS)
             elif not name.startswith(("_", ".")):
@@ -147,7 +149,7 @@ class Collector:
         with self._alone(name) as alone:
             if alone and name in self._workspace.dataset_names:
                 self._take("left over", home, self._old(home, _ABANDONED_SECONDS, ".draft-"))
-            elif alone and not _folders_in(home):
+            elif alone and "manifest.msgpack" in home.names():
                 self._take_folder("removed", home)
 
     def _drafts(self) -> None:
@@ -179,16 +181,14 @@ class Collector:
         with store.catalogue.reading() as db:
             marks = "SELECT flow, name, value FROM mark WHERE subject LIKE '@state %' AND name IN (?, ?)"
             states = db.execute(marks, [PENDING, LAST_UNIT]).fetchall()
-        flows = [name for name in store.catalogue.publications("table") if name.startswith(REJECTED)]
-        rejects = {
-            flow: resources_with_rejects(store, flow) for flow in (n.removeprefix(REJECTED) for n in flows)
-        }
         for flow, name, value in states:
             if name == PENDING and value:
                 ids += json.loads(value)["arrivals"]
-            elif rejects.get(flow):
+            elif rejected_table(store, flow).files():
                 ids += map(int, value.split())
-        return {arrival.resource for arrival in Originals(store).arrivals(ids)}.union(*rejects.values())
+        return {arrival.resource for arrival in Originals(store).arrivals(ids)} | resources_with_rejects(
+            store
+        )
 
     @contextmanager
     def _alone(self, lock: str) -> Iterator[bool]:

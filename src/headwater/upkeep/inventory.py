@@ -15,7 +15,7 @@ from headwater.store.catalogue import Catalogue, Publication
 from headwater.store.checksums import blocks_of
 from headwater.store.damage import LOG, data_files, log_files
 from headwater.store.folder import Folder, folder_at
-from headwater.store.graph import State
+from headwater.store.graph import Graph, State
 from headwater.store.store import Store, bucket_of
 from headwater.workspace.folder import WorkspaceFolder
 
@@ -103,17 +103,16 @@ class Inventory:
 
     def _graph(self, publication: Publication) -> Iterator[Item]:
         generation = msgspec.json.decode(publication.details, type=State).generation
-        prefix = f"{publication.name}/generations/{generation}"
-        home = self._store.tables / prefix
+        home, prefix = folder_at(Graph(self._store).home / generation), f"graph/{generation}"
         owner = Owner("graph", "graph", f"Run {_MEND}, or delete {home} and harvest each source again.")
-        listing = Item(owner, home, f"tables/{prefix}", checksums.LIST, _anything)
+        listing = Item(owner, home, prefix, checksums.LIST, _anything)
         if not (listed := checksums.read_list(home.read(checksums.LIST) or b"")):
             self.unreadable.append(listing)
             return
         yield listing
         for path, crc in listed.items():
-            folder, _, name = f"{prefix}/{path}".rpartition("/")
-            yield Item(owner, self._store.tables / folder, f"tables/{folder}", name, partial(_has_crc, crc))
+            part, _, name = path.rpartition("/")
+            yield Item(owner, home / part, f"{prefix}/{part}".rstrip("/"), name, partial(_has_crc, crc))
 
     def _originals(self, wanted: dict[str, str]) -> Iterator[Item]:
         folder = self._store.resources

@@ -88,8 +88,12 @@ class Outputs:
             p for p in paths if p.match(".?*.headwater") and p.is_dir() and not p.is_symlink()
         )
         self._databases = sorted(_databases_of(workspace).intersection(paths))
-        # They are part of their databases' copies.
-        self.journals = {Path(f"{path}{end}") for path in self._databases for end in _SQLITE_FILES[1:]}
+        self._files = [own.with_name(own.name[1:].removesuffix(".headwater")) for own in self._marks]
+
+    @property
+    def paths(self) -> set[Path]:
+        databases = (Path(f"{path}{end}") for path in self._databases for end in _SQLITE_FILES)
+        return {*self._marks, *self._files, *databases}
 
     def hold(self, locks: ExitStack) -> None:
         for marks in self._marks:
@@ -101,10 +105,8 @@ class Outputs:
                 raise HeadwaterError(f"{path} cannot be copied: {error}.") from None
 
     def add_to(self, archive: Writer, scratch: Path) -> None:
-        for marks in self._marks:
-            output = marks.with_name(marks.name[1:].removesuffix(".headwater"))
-            for path in (output, *walk(marks, ())):
-                add(archive, member_of(self._root, path), path)
+        for path in (*self._files, *(own for marks in self._marks for own in walk(marks, ()))):
+            add(archive, member_of(self._root, path), path)
         for path in self._databases:
             with TemporaryDirectory(dir=scratch) as folder:
                 copy = Path(folder, "copy")

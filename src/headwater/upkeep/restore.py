@@ -3,8 +3,10 @@
 import os
 import shutil
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import tomlkit
@@ -15,6 +17,7 @@ from headwater.model.limits import MIB
 from headwater.model.progress import Progress
 from headwater.providers.desk import Desk
 from headwater.store.folder import Folder, folder_at
+from headwater.store.graph import Graph
 from headwater.store.store import EDITS, Store
 from headwater.upkeep import catalogues
 from headwater.upkeep.archive import CATALOGUE, Entry, Reader, Report, unquoted
@@ -22,6 +25,8 @@ from headwater.workspace.folder import SETTINGS_FILE, WorkspaceFolder
 
 # Inside the target. Its contents move up once they are whole, so half a workspace is never taken for one.
 _STAGE = ".restoring"
+# Most of the time goes in waiting for the disk or S3.
+_WRITERS = 8
 _STORE_SETTINGS = ("catalogue", "tables", "resources", "cache")
 
 
@@ -63,21 +68,17 @@ class _Restore:
         desk = _desk_at(stage)
         store = desk.store
         self._check_room(store, places)
-        homes = {"workspace": folder_at(stage), "logs": folder_at(store.logs), "drop": folder_at(desk.drop())}
+        here = {"workspace": stage, "graph": Graph(store).home, "logs": store.logs, "drop": desk.drop()}
+        homes = {part: folder_at(path) for part, path in here.items()}
         for part, folder in {"tables": store.tables, "resources": store.resources}.items():
             if folder.names():
                 raise UsageError(f"{folder} is not empty, and a restore overwrites nothing. Name another.")
             homes[part] = folder
             undo.callback(folder.clear)
         entries.pop(CATALOGUE, None)
-        for done, (path, entry) in enumerate(entries.items()):
-            self._progress("Restoring files", done, len(entries))
-            part, _, inner = path.partition("/")
-            parent, _, name = inner.rpartition("/")
-            if entry.member:
-                self._write(homes[part] / parent, name, path)
-            else:
-                (homes[part] / (parent if entry.link else inner)).path.mkdir(parents=True, exist_ok=True)
+        with ThreadPoolExecutor(_WRITERS) as threads:
+            for done, _ in enumerate(threads.map(partial(self._make, homes), entries), 1):
+                self._progress("Restoring files", done, len(entries))
         self._restore_catalogue(store)
         # Last, and never in place of a folder, so that nothing is written by way of one.
         for path, entry in entries.items():
@@ -97,6 +98,14 @@ class _Restore:
             raise HeadwaterError(
                 f"The backup needs {needed:,} MiB, and the disk has {free // MIB:,} MiB free."
             )
+
+    def _make(self, homes: Mapping[str, Folder], path: str) -> None:
+        entry, (part, _, inner) = self._reader.entries[path], path.partition("/")
+        parent, _, name = inner.rpartition("/")
+        if entry.member:
+            self._write(homes[part] / parent, name, path)
+        else:
+            (homes[part] / (parent if entry.link else inner)).path.mkdir(parents=True, exist_ok=True)
 
     def _write(self, folder: Folder, name: str, path: str) -> None:
         entry = self._reader.entries[path]
