@@ -11,7 +11,7 @@ from threading import Event, Thread
 from typing import NamedTuple
 
 from headwater.access.errors import NotFoundError
-from headwater.model.errors import HeadwaterError, UsageError
+from headwater.model.errors import HeadwaterError, UsageError, may_pass
 from headwater.model.limits import MIB
 from headwater.ontologies.checking import Checker, InvalidError
 from headwater.ontologies.registry import Ontologies, now
@@ -104,8 +104,9 @@ class Inbox:
                 try:
                     with suppress(InterruptedError, NotFoundError), self._store.locked(name, stop=impatient):
                         Ontologies(self._store).table(name).absorb(also=self._forget_keys)
-                except Exception:  # noqa: BLE001
-                    _log.exception("The inbox of %s could not be compacted. Its documents are safe.", name)
+                except Exception as error:  # noqa: BLE001
+                    said = "The inbox of %s could not be compacted, and its documents are safe: %s"
+                    _log.error(said, name, error, exc_info=not may_pass(error))
                     self._stop.wait(_LONGEST_WAIT.seconds)
 
     def _keep_compact(self) -> None:

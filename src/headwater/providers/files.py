@@ -85,11 +85,11 @@ def conclude(desk: Desk, files: Iterable[File], outcome: Outcome, message: str, 
             move_on(desk, replace(file, outcome=outcome, message=message, cause=cause), file.outcome)
 
 
-def count_attempt(desk: Desk, files: Iterable[File]) -> None:
+def count_attempt(desk: Desk, files: Iterable[File], step: int = 1) -> None:
     """Before the work, so that it is known if the work kills its process."""
     with desk.store.catalogue.writing() as db:
         db.executemany(
-            "UPDATE series_file SET attempts = attempts + 1 WHERE id = ?", [(f.id,) for f in files]
+            "UPDATE series_file SET attempts = attempts + ? WHERE id = ?", [(step, f.id) for f in files]
         )
 
 

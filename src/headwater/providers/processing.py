@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from headwater.datasets.verdict import HeldBackError
-from headwater.model.errors import HeadwaterError
+from headwater.model.errors import CatalogueError, HeadwaterError, may_pass
 from headwater.providers import files
 from headwater.providers.checking import check_files, originals_of, scratch_cache
 from headwater.providers.desk import Desk
@@ -140,7 +140,14 @@ def _attempt(desk: Desk, batch: Sequence[File], verb: str) -> Iterator[None]:
     files.count_attempt(desk, batch)
     try:
         yield
-    except Exception as error:  # noqa: BLE001 - recorded, so that the other files go on
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt) or may_pass(error):
+            # No fault of the files', so they go on waiting.
+            with suppress(CatalogueError):
+                files.count_attempt(desk, batch, -1)
+            raise
+        if not isinstance(error, Exception):
+            raise
         expected = isinstance(error, HeadwaterError | OSError)
         _log.error(
             "File %d of %s could not be %s: %s",

@@ -1,5 +1,6 @@
 """Bytes on their way to becoming a resource: hashed as they come, and written only once."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -43,13 +44,14 @@ class Staged(NamedTuple):
 
 
 class Spool:
-    def __init__(self, path: Path, file: BinaryIO, most: int) -> None:
+    def __init__(self, path: Path, file: BinaryIO, most: int, room: int) -> None:
+        self._room = room
         self._path, self._file, self._most = path, file, most
         self._digest, self._size = hashlib.sha256(), 0
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         self._size += len(data)
-        check_size(self._size, self._most)
+        check_size(self._size, self._most, self._room)
         self._digest.update(data)
         self._file.write(data)
 
@@ -58,21 +60,23 @@ class Spool:
         return Staged(self._path, self._digest.hexdigest(), self._size)
 
 
-def room_for(desk: Desk, most: int = LARGEST_FILE) -> int:
-    """The size of the largest file that can be taken now."""
-    return max(0, min(most, shutil.disk_usage(_home(desk)).free - _SPARE_BYTES))
+def room_for(desk: Desk) -> int:
+    """The size of the largest file that the disk can take now."""
+    return max(0, shutil.disk_usage(_home(desk)).free - _SPARE_BYTES)
 
 
-def check_size(size: int, most: int) -> None:
+def check_size(size: int, most: int, room: int) -> None:
     if size > most:
         raise TooLargeError(f"The file is larger than {most // MIB:,} MiB, the most that can be taken.")
+    if size > room:
+        raise OSError(errno.ENOSPC, f"An upload must leave {_SPARE_BYTES // MIB} MiB free")
 
 
 @contextmanager
 def spooling(desk: Desk, most: int = LARGEST_FILE) -> Iterator[Spool]:
     """Whatever has not been kept by the end of the block is deleted."""
     with _scratch(desk) as path, path.open("wb") as file:
-        yield Spool(path, file, room_for(desk, most))
+        yield Spool(path, file, most, room_for(desk))
 
 
 @contextmanager

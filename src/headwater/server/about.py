@@ -15,7 +15,11 @@ from headwater.server.visit import Visiting
 
 router = APIRouter(tags=["Server"])
 _REFUSAL: dict[str, Any] = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
-_REFUSED = {"4XX": "Refused, with the reason.", "503": "The server is busy, or its catalogue is away."}
+_REFUSED = {
+    "4XX": "Refused, with the reason.",
+    "503": "The server is busy, or its catalogue is away.",
+    "507": "The server's disk is full.",
+}
 
 
 class Health(BaseModel):

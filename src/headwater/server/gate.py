@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from headwater.access.caller import PUBLIC
 from headwater.access.errors import ForbiddenError, SignInError
+from headwater.model.errors import is_full_disk
 from headwater.server.auth import check_csrf, identify
 from headwater.server.headers import add_headers
 from headwater.server.refusals import EXPECTED, refusal
@@ -62,7 +63,7 @@ class Gate:
         except Exception as error:
             if status:
                 raise
-            if not isinstance(error, EXPECTED):
+            if not (isinstance(error, EXPECTED) or is_full_disk(error)):
                 _log.exception("%s %s failed", scope["method"], quote(scope["path"]))
             await refusal(visit, error)(scope, receive, sending)
         finally:

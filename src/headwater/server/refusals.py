@@ -16,7 +16,7 @@ from headwater.access.errors import (
     SignInError,
     TooManyAttemptsError,
 )
-from headwater.model.errors import CatalogueError, ConfigError, HeadwaterError, UsageError
+from headwater.model.errors import CatalogueError, ConfigError, HeadwaterError, UsageError, is_full_disk
 from headwater.server.visit import Visit
 
 EXPECTED = (HeadwaterError, HTTPException, RequestValidationError)
@@ -53,7 +53,10 @@ def status_of(error: Exception) -> int:
 
 
 def refusal(visit: Visit, error: Exception) -> Response:
-    if isinstance(error, CatalogueError):
+    if is_full_disk(error):
+        _log.error("The disk is full: %s", error)
+        error = HTTPException(507, "The server's disk is full. Try again later.")
+    elif isinstance(error, CatalogueError):
         # It is no fault of the caller's, and the message says where the catalogue is.
         _log.error("%s", error)
         error = HTTPException(503, "The catalogue cannot be reached. Try again in a moment.")

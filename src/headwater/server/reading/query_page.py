@@ -63,7 +63,9 @@ def query_page(reader: Queued, sql: str = "", sparql: str | None = None) -> Resp
 
 
 def _sql_examples(reader: Reader) -> dict[str, str]:
-    readables = sorted(reader.all(), key=lambda own: own.kind == "view" or not own.count)
+    readables = sorted(
+        reader.all(), key=lambda own: (own.kind == "view" or not own.count, own.kind != "dataset")
+    )
     examples = {f"The first rows of {own.name}": f"{select_all(own.name)} LIMIT 100" for own in readables[:2]}
     if reader.datasets():
         examples["The commonest issues"] = (

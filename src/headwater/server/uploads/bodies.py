@@ -114,8 +114,8 @@ async def sent_bytes(request: Request, desk: Desk) -> AsyncIterator[staging.Stag
 @asynccontextmanager
 async def _spooling(request: Request, desk: Desk, most: int) -> AsyncIterator[staging.Spool]:
     try:
-        room = await run_in_threadpool(staging.room_for, desk, most)
-        staging.check_size(int(request.headers.get("content-length", 0)) - MIB, room)
+        room = await run_in_threadpool(staging.room_for, desk)
+        staging.check_size(int(request.headers.get("content-length", 0)) - MIB, most, room)
         async with contextmanager_in_threadpool(staging.spooling(desk, most)) as spool:
             yield spool
     except staging.TooLargeError as error:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import Event, Thread
 
+from headwater.collect.process import tied
 from headwater.model.errors import HeadwaterError
 from headwater.providers.drop_folder import PATIENCE_SECONDS, SETTLING_SECONDS
 from headwater.providers.files import has_pending
@@ -41,13 +42,16 @@ class Worker:
         self._stirred_at = time.monotonic()
 
     def run(self) -> None:
+        rest = 1
         while not self.stopping.wait(_TICK_SECONDS):
             try:
                 if self._is_due(time.monotonic()):
                     self._work()
+                    rest = 1
             except (HeadwaterError, OSError) as error:
                 _log.error("Uploads could not be processed: %s", error)
-                self.stopping.wait(_REST_SECONDS)
+                self.stopping.wait(rest)
+                rest = min(2 * rest, _REST_SECONDS)
                 self.wake()
 
     def _is_due(self, now: float) -> bool:
@@ -71,14 +75,17 @@ class Worker:
         self._started_at = time.monotonic()
         root = str(self._server.workspace.path)
         command = [sys.executable, "-P", "-m", "headwater", "-C", root, "provider", "process"]
-        # In a session of its own, so that Ctrl-C reaches the server alone.
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True) as process:
+        with tied(command, warned=True, stdin=subprocess.DEVNULL) as process:
             while process.poll() is None and not self.stopping.wait(_TICK_SECONDS):
                 pass
-            with suppress(subprocess.TimeoutExpired):
+            try:
                 process.wait(_LAST_WORDS_SECONDS)
-            # What it had not finished is taken up at the next start.
-            process.terminate()
+            except subprocess.TimeoutExpired:
+                # What it had not finished is taken up at the next start.
+                process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_LAST_WORDS_SECONDS)
+                return
         if process.returncode > 0:
             raise HeadwaterError(f"`headwater provider process` ended with {process.returncode}.")
         if process.returncode < 0:
