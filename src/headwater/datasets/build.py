@@ -117,12 +117,18 @@ class Builder:
             if any(field.datatype in ("multipolygon", "geometry") for field in plan.dataset.published):
                 gdal_pool.warm_up()
             from headwater.datasets.publish import run_and_publish
+            from headwater.stages.patterns import SlowPatternError
 
             def progress(step: str, done: int, total: int) -> None:
                 self._progress(f"{name}: {step.lower()}", done, total)
 
             self._prepare_to_mend(name)
-            return self._unchanged(plan) or run_and_publish(plan, self._store, self._executor, progress)
+            try:
+                return self._unchanged(plan) or run_and_publish(plan, self._store, self._executor, progress)
+            except SlowPatternError as slow:
+                cited = (own for own in plan.book.citations.values() if f"pattern={slow.args[0]}" in own.text)
+                rule = next(cited, None)
+                raise (ConfigError(rule.place, slow.problem, slow.remedy) if rule else slow) from None
 
     def _prepare_to_mend(self, name: str) -> None:
         """`verify` blanks the fingerprint of a dataset that it finds damaged."""

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from headwater.model.limits import VERTICES
+
 Severity = Literal["error", "warning", "notice", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "notice", "info")
 
@@ -42,7 +44,8 @@ _TYPES: dict[Severity, dict[str, str]] = {
         "invalid WKT": "This is not a geometry, or a coordinate is missing.",
         "Unexpected geom type": "This kind of geometry does not suit the field.",
         "invalid coordinates": "The coordinates fit no known CRS; set crs.",
-        "invalid geometry - not fixable": "The shape has no area once it is mended.",
+        "invalid geometry - not fixable": "The shape is too tangled to mend, or has no area once mended.",
+        "geometry too large": f"The shape has more than the limit of {VERTICES:,} vertices.",
         "invalid category value": "This is not one of the values allowed for the field.",
         "invalid organisation": "No organisation in organisation.csv is known by this name.",
         "reference values are not unique": "Another entry has this reference and entry date.",

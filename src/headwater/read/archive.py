@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -38,7 +39,7 @@ def kind_of_zip(path: Path) -> str:
         size = sum(member.file_size for member in archive.infolist())
         office = archive.open("mimetype").read(100) if "mimetype" in names else b""
     if b"spreadsheet" in office or any(name.lower().startswith("xl/workbook.") for name in names):
-        _check_size(size, limits.WORKBOOK_BYTES)
+        check_unpacked(size, path.stat().st_size, limits.WORKBOOK_BYTES)
         return "workbook"
     return "document" if office or "word/document.xml" in names or "ppt/presentation.xml" in names else "zip"
 
@@ -86,9 +87,8 @@ class Zip(AbstractContextManager["Zip"]):
                 return inner.extract(within, folder)
         with _undamaged():
             for name in self._with_companions(member):
-                _check_size(self._zip.getinfo(name).file_size, limits.UNPACKED_BYTES)
-                with self._zip.open(name) as packed:
-                    _unpack(packed, _target(folder, name))
+                with self._zip.open(self._checked(name)) as packed, _target(folder, name).open("wb") as file:
+                    shutil.copyfileobj(packed, file, limits.MIB)
         return _target(folder, member)
 
     def head(self, member: str, size: int) -> bytes:
@@ -114,9 +114,18 @@ class Zip(AbstractContextManager["Zip"]):
 
     @contextmanager
     def _inner(self, name: str) -> Iterator["Zip"]:
-        _check_size(self._zip.getinfo(name).file_size, limits.UNPACKED_BYTES)
-        with _undamaged(), self._zip.open(name) as packed, Zip(packed, self._depth + 1) as inner:
+        with (
+            _undamaged(),
+            self._zip.open(self._checked(name)) as packed,
+            Zip(packed, self._depth + 1) as inner,
+        ):
             yield inner
+
+    def _checked(self, name: str) -> zipfile.ZipInfo:
+        """No more is read of a member than it says that it has."""
+        member = self._zip.getinfo(name)
+        check_unpacked(member.file_size, member.compress_size, limits.UNPACKED_BYTES)
+        return member
 
 
 def is_zip(path: Path) -> bool:
@@ -137,8 +146,12 @@ def is_note(name: str) -> bool:
 
 
 def gunzip(path: Path, folder: Path, reading: Reading) -> Path:
-    with _undamaged(), gzip.open(path) as packed:
-        return _unpack(packed, folder / "data")
+    size, target = path.stat().st_size, folder / "data"
+    with _undamaged(), gzip.open(path) as packed, target.open("wb") as file:
+        while block := packed.read(limits.MIB):
+            file.write(block)
+            check_unpacked(file.tell(), size, limits.UNPACKED_BYTES)
+    return target
 
 
 def _target(folder: Path, member: str) -> Path:
@@ -162,17 +175,14 @@ def _choose(names: list[str], reading: Reading) -> str:
     return best[0]
 
 
-def _unpack(packed: IO[bytes] | gzip.GzipFile, target: Path) -> Path:
-    with target.open("wb") as file:
-        while block := packed.read(limits.MIB):
-            file.write(block)
-            _check_size(file.tell(), limits.UNPACKED_BYTES)
-    return target
-
-
-def _check_size(size: int, limit: int) -> None:
+def check_unpacked(size: int, packed: int, limit: int) -> None:
     if size > limit:
         raise UnreadableError(f"it unpacks to more than the limit of {limit / limits.GIB:g} GiB")
+    if size > max(limits.SWOLLEN_BYTES, limits.SWOLLEN_TIMES * packed):
+        raise UnreadableError(
+            f"it unpacks to more than {limits.SWOLLEN_BYTES / limits.GIB:g} GiB and "
+            f"{limits.SWOLLEN_TIMES} times its size, which is the limit"
+        )
 
 
 @contextmanager

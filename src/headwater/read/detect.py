@@ -80,6 +80,7 @@ def unpacked(path: Path, reading: Reading) -> Iterator[tuple[Format, Path]]:
     """The file's format, and the file itself or what its archive holds, for the length of reading it."""
     if not path.is_file():
         raise UnreadableError("the file is missing")
+    limits.check_file_size(path.stat().st_size)
     with ExitStack() as cleanup:
         for depth in range(limits.ARCHIVE_DEPTH + 1):
             form = _packed_format(path) or reading.convert.format or _text_format(path)

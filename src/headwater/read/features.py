@@ -28,7 +28,11 @@ def _plain(array: pa.Array) -> pa.Array:
 def _wkt(wkb: pl.Series) -> pl.Series:
     import shapely
 
-    shapes = shapely.from_wkb(wkb.to_numpy(), on_invalid="fix")
+    from headwater.values.excess import SHALLOW_BYTES, is_nested
+
+    cells = wkb.to_numpy(writable=True)
+    cells[[row for row in (wkb.bin.size() > SHALLOW_BYTES).arg_true() if is_nested(cells[row])]] = None
+    shapes = shapely.from_wkb(cells, on_invalid="fix")
     single = (shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(shapes)
     shapes[single] = shapely.multipolygons(shapes[single, None])
     texts = pl.Series(shapely.to_wkt(shapes, rounding_precision=-1).tolist(), dtype=pl.String)

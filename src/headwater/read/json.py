@@ -120,7 +120,9 @@ def member_at(document: Raw | bytes, path: str) -> Raw | None:
 def _as_json() -> Iterator[None]:
     try:
         yield
-    except (msgspec.DecodeError, RecursionError) as error:
+    except RecursionError:
+        raise UnreadableError("its JSON is nested too deeply; the limit is about 1,000 levels") from None
+    except msgspec.DecodeError as error:
         raise UnreadableError(f"it is not valid JSON ({error})") from None
 
 
@@ -171,9 +173,16 @@ def record_of(item: Raw | bytes) -> Record:
 def _table(records: Callable[[], Iterable[Record]]) -> Iterator[pl.Series]:
     """Goes over the records twice, since the last may bring a new column."""
     seen: dict[str, Any] = {}
+    count = filled = 0
     for record in records():
         seen |= record
+        count, filled = count + 1, filled + len(record)
     lines.check_width(len(seen))
+    if count * len(seen) > max(limits.SPARSE_CELLS, limits.SPARSE_TIMES * filled):
+        raise UnreadableError(
+            f"its {count:,} records have {len(seen):,} different members, and the limit for a table "
+            f"so blank is {limits.SPARSE_CELLS:,} cells"
+        )
     if not seen:
         return iter(())
     keys = sorted(seen, key=lambda key: key != geojson.GEOMETRY)

@@ -1,21 +1,29 @@
 """xls, xlsx, xlsm and ods."""
 
+import re
+import zipfile
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 
 import fastexcel
 import polars as pl
 
+from headwater.model import limits
 from headwater.model.errors import UnreadableError
 from headwater.read import lines
 from headwater.read.lines import Note, Reading
 
 _TOP_ROWS = 30
+# A cell with a value; and one beyond column BZ or Excel's last row, without which no sheet passes the limit.
+_CELL = re.compile(rb' r="([A-Z]+)(\d{1,12})"[^>/]*>')
+_FAR_CELL = re.compile(rb' r="(?:(?:[C-Z][A-Z]|[A-Z]{3,})\d+|[A-Z]+(?:1[1-9]|[2-9]\d|\d{3,})\d{5})"[^>/]*>')
 # A cell that holds only a time of day arrives on this day.
 _DAY_OF_A_TIME = "1899-12-31 "
 
 
 def read(path: Path, reading: Reading) -> Iterator[pl.Series]:
+    _check_extent(path)
     try:
         book = fastexcel.read_excel(path.read_bytes())
         name, rows, notes = _data_sheet(book, reading)
@@ -31,6 +39,34 @@ def read(path: Path, reading: Reading) -> Iterator[pl.Series]:
     rows = pl.concat([pl.Series([first], dtype=lines.LINES), rows[1:]])
     for start in range(0, len(rows), lines.BATCH_ROWS):
         yield rows.slice(start, lines.BATCH_ROWS)
+
+
+def _check_extent(path: Path) -> None:
+    """The library makes room for every cell up to the furthest, and ends the process if it cannot."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as book:
+        for name in (name for name in book.namelist() if name.lower().startswith("xl/worksheets/")):
+            if not any(map(_FAR_CELL.search, _blocks(book, name))):
+                continue
+            width = height = 0
+            for cells in filter(None, map(_CELL.findall, _blocks(book, name))):
+                letters = max({column for column, _ in cells}, key=lambda column: (len(column), column))
+                width = max(width, reduce(lambda total, letter: 26 * total + letter % 32, letters, 0))
+                height = max(height, *(int(row) for _, row in cells))
+            if width * height > limits.SHEET_CELLS:
+                raise UnreadableError(
+                    f"a sheet reaches to row {height:,} and column {width:,}, and the limit is "
+                    f"{limits.SHEET_CELLS:,} cells; is there a stray value far from the rest?"
+                )
+
+
+def _blocks(book: zipfile.ZipFile, name: str) -> Iterator[bytes]:
+    """They overlap, so that each tag is whole in one."""
+    block = b""
+    with book.open(name) as file:
+        while more := file.read(limits.MIB):
+            yield (block := block[-200:] + more)
 
 
 def _data_sheet(book: fastexcel.ExcelReader, reading: Reading) -> tuple[str, pl.Series, list[Note]]:

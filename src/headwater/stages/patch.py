@@ -7,7 +7,7 @@ import polars as pl
 from headwater.model.columns import SCOPE
 from headwater.model.rules import Patch
 from headwater.stages.batch import Batch, distinct_settings
-from headwater.stages.patterns import compiled, matches
+from headwater.stages.patterns import match, matches
 
 # With fewer different values than this, Python gets through them before Polars has compiled the patterns.
 _WORTH_SIFTING = 500
@@ -54,8 +54,8 @@ def _patch_field(batch: Batch, field: str, cells: pl.DataFrame, groups: list[tup
 
 def _first_match(value: str, rules: Sequence[Patch]) -> tuple[str, str] | None:
     for rule in rules:
-        if match := compiled(rule.pattern, True).match(value):
-            return match.expand(rule.value) if "\\" in rule.value else rule.value, rule.id
+        if found := match(rule.pattern, value, True):
+            return found.expand(rule.value) if "\\" in rule.value else rule.value, rule.id
         if rule.pattern == value:
             return rule.value, rule.id
     return None

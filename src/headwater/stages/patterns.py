@@ -1,12 +1,16 @@
 """Rule patterns are Python's. Those that mean the same to Polars run there, on whole columns."""
 
+import math
 import re
 import warnings
 from collections.abc import Sequence
 from functools import cache
+from typing import cast
 
 import polars as pl
 
+from headwater.model import limits
+from headwater.model.errors import UsageError
 from headwater.values.column import not_ascii
 
 # Look-around, back-references and flags; escapes, sets and repeats that the engines read differently.
@@ -17,12 +21,51 @@ _PYTHON_ONLY = re.compile(
 # The engines disagree on whether such characters as ² are in \w, and on the cases of the Turkish i.
 _CLASSES = re.compile(r"\\[dDwWsSb]|\(\?i")
 _DISPUTED = r"[^\x00-\x7f\p{L}\p{Po}\p{Pd}\p{Pi}\p{Pf}\p{Sc}]|[İı]"
+_REPEATED_GROUP = re.compile(r"\)[*+{]")
+_SAFE_STEPS = 10**8
+
+
+class SlowPatternError(UsageError):
+    """Its arguments are the pattern and the value's length."""
+
+    remedy = "Put no repeat inside another, and write such as [^,]* in place of .* where you can."
+
+    @property
+    def problem(self) -> str:
+        pattern, length = self.args
+        limit = f"the limit of {limits.PATTERN_SECONDS} s"
+        return f"the pattern '{pattern[:80]}' took longer than {limit} on a value of {length:,} characters"
+
+    def __str__(self) -> str:
+        return f"In a rule table, {self.problem}. {self.remedy}"
 
 
 @cache
 def compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         return re.compile(pattern, re.IGNORECASE if ignore_case else re.NOFLAG)
+
+
+def match(pattern: str, value: str, ignore_case: bool) -> re.Match[str] | None:
+    """Nothing can interrupt `re`, so a value that may keep it long goes to an engine with a time limit."""
+    if len(value) <= _safe_length(pattern):
+        return compiled(pattern, ignore_case).match(value)
+    import regex
+
+    flags = regex.IGNORECASE if ignore_case else 0
+    try:
+        return cast(re.Match[str] | None, regex.match(pattern, value, flags, timeout=limits.PATTERN_SECONDS))
+    except (TimeoutError, MemoryError, regex.error):
+        raise SlowPatternError(pattern, len(value)) from None
+
+
+@cache
+def _safe_length(pattern: str) -> float:
+    """Each repeat may end at any character. A repeat of a group may do so for each time round."""
+    if _REPEATED_GROUP.search(pattern):
+        return math.log2(_SAFE_STEPS)
+    repeats = sum(map(pattern.count, "*+{"))
+    return float(_SAFE_STEPS ** (1 / repeats)) if repeats else math.inf
 
 
 def matches(text: pl.Series, patterns: Sequence[str], *, ignore_case: bool = False) -> pl.Series:
@@ -42,7 +85,7 @@ def matches(text: pl.Series, patterns: Sequence[str], *, ignore_case: bool = Fal
     rest = [pattern for pattern in patterns if pattern not in shared]
     for values, tried in ((text.filter(wide), patterns), (text, rest)):
         if tried and len(values):
-            tests = [compiled(pattern, ignore_case).match for pattern in tried]
-            hits = [value for value in values.drop_nulls().unique() if any(test(value) for test in tests)]
+            distinct = values.drop_nulls().unique()
+            hits = [value for value in distinct if any(match(own, value, ignore_case) for own in tried)]
             found |= text.is_in(pl.Series(hits, dtype=pl.String).implode()).fill_null(False)
     return found

@@ -11,7 +11,7 @@ from shapely import GeometryType
 
 from headwater.model import limits
 from headwater.model.profile import Geometries, Pair
-from headwater.values import crs
+from headwater.values import crs, excess
 from headwater.values.column import Cells, Cleaned, once_for_each_cell, problems, where
 
 Shapes = NDArray[Any]
@@ -104,9 +104,8 @@ def _boxed(clean: pl.Series) -> tuple[crs.Floats, pl.Series, Shapes]:
 
 def parse(text: pl.Series) -> Shapes:
     """None for what is not a geometry, or is an empty one."""
-    # GEOS recurses into collections, so a deep enough nest would overflow its stack.
     if (long := text.str.len_bytes() > 10 * limits.GEOMETRY_DEPTH).any():
-        text = where(text, long, _unless_nested)
+        text = where(text, long, excess.unless_nested)
     text = where(text, text.str.starts_with("SRID="), lambda t: t.str.replace(r"^SRID=[0-9]+; ?", ""))
     cells = text.to_numpy()
     shapes: Shapes = np.full(len(cells), None, object)
@@ -155,11 +154,6 @@ def _read(reader: Callable[..., Any], cells: Shapes, on_invalid: str) -> Any:
         return np.concatenate([_read(reader, half, on_invalid) for half in np.array_split(cells, 2)])
 
 
-def _unless_nested(text: pl.Series) -> pl.Series:
-    nests = text.str.count_matches(r"(?i-u)collection|0107000000")
-    return text.set(nests > limits.GEOMETRY_DEPTH, None)
-
-
 def _degrees(axis: crs.Floats, habits: Geometries) -> pl.Series:
     rounded = axis if habits.places is None else axis.round(habits.places) + 0.0
     return pl.Series(rounded, nan_to_null=True).cast(pl.String)
@@ -169,7 +163,8 @@ def _in_wgs84(shapes: Shapes, suitable: NDArray[np.bool_], cells: Cells) -> tupl
     """The first vertex decides how a whole shape is read. Those that fit no reading become None."""
     habits = cells.profile.geometry
     unparsed = shapely.is_missing(shapes)
-    shapes[~suitable] = None
+    huge = shapely.get_num_coordinates(shapes) > limits.VERTICES
+    shapes[~suitable | huge] = None
     # PostGIS writes each shape's CRS into the shape itself.
     own = pl.Series(shapely.get_srid(shapes)).replace([-1, 0], None).cast(pl.String)
     declared = cells.text.str.extract(r"^SRID=([1-9][0-9]*);").fill_null(own).fill_null(cells.habit)
@@ -198,7 +193,7 @@ def _in_wgs84(shapes: Shapes, suitable: NDArray[np.bool_], cells: Cells) -> tupl
 
     issue = placed.issue_types.set(pl.Series(astray & (placed.chosen >= 0)), "invalid coordinates")
     issue = issue.set(pl.Series(~suitable), "Unexpected geom type").set(pl.Series(unparsed), "invalid WKT")
-    return shapes, problems(issue)
+    return shapes, problems(issue.set(pl.Series(huge), "geometry too large"))
 
 
 def _mended(shapes: Shapes, habits: Geometries) -> tuple[Shapes, pl.Series]:
@@ -209,6 +204,8 @@ def _mended(shapes: Shapes, habits: Geometries) -> tuple[Shapes, pl.Series]:
     else:
         valid = shapely.is_valid(shapes) | shapely.is_missing(shapes)
     reasons = _reasons(shapes, valid)
+    shapes[tangled := excess.tangled(shapes, ~valid)] = None
+    reasons = reasons.set(pl.Series(tangled), f"Crosses itself more than {limits.CROSSINGS:,} times")
     shapes[~valid] = shapely.make_valid(shapes[~valid])
     rebuilt = ~valid | collections
     shapes = _polygons_of(shapes)
