@@ -7,7 +7,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 import headwater
-from tests.clusters import can_hide, free_ports, in_bucket
+from headwater.read import lines
+from tests.clusters import Dask, can_hide, free_ports, in_bucket
 from tests.datasets.test_incremental import contents, small_tasks
 
 PLACES = """
@@ -20,7 +21,7 @@ fields:
   within: {type: text, dataset: places}
   point: {type: point, x: x, y: y}
 """
-ROWS = 60
+ROWS = 20_000
 
 
 def on(site, cluster):
@@ -32,7 +33,10 @@ def local(site):
     """What a build on this machine publishes."""
     site.declare(PLACES)
     # Only the last row shows that the month comes first.
-    rows = [f"R{n},Mill {n},01/02/2020,places:r{n * 7 % 70},{400_000 + n},300000" for n in range(ROWS - 1)]
+    rows = [
+        f"R{n},Mill {n},01/02/2020,places:r{n * 7 % (ROWS + 10)},{400_000 + n},300000"
+        for n in range(ROWS - 1)
+    ]
     site.resource("\n".join(["reference,name,opened,within,x,y", *rows, "last,Barn,12/31/2020,,east,1\n"]))
     site.resource("reference;name\nR1;Forge\n", start_date="2024-02-01")
     site.resource("%PDF-1.4")
@@ -45,8 +49,10 @@ def local(site):
 
 def test_the_results_are_equal_when_a_worker_is_killed(site, local, bucket, postgresql, cluster):
     in_bucket(site, bucket, postgresql.database())
-    with ExitStack() as stack, cluster.losing_a_worker(after=6):
-        small_tasks(stack)
+    with ExitStack() as stack, cluster.losing_a_worker(after=3):
+        stack.callback(cluster.client.run, setattr, lines, "BATCH_BYTES", lines.BATCH_BYTES)
+        cluster.client.run(setattr, lines, "BATCH_BYTES", 200_000)
+        small_tasks(stack, batch_bytes=200_000, rows=3000)
         [summary] = on(site, cluster).build()
     assert (summary.entities, contents(site.api)) == (ROWS, local)
     assert not (site.root / ".headwater/tables").exists()
@@ -71,6 +77,21 @@ def test_workers_that_cannot_see_the_store_are_refused(site, local, cluster):
         pytest.skip("unshare cannot hide the workspace from the workers here")
     with pytest.raises(headwater.HeadwaterError, match="s3:// URLs"):
         on(site, cluster).build()
+
+
+def test_a_lost_scheduler_leaves_the_last_result(site, local, bucket, seaweedfs):
+    in_bucket(site, bucket)
+    site.api.build()
+    site.rules("patch", {"field": "name", "pattern": "Forge", "value": "Smithy"})
+    with Dask(seaweedfs.environment, workers=1) as doomed:
+
+        def progress(step, *_):
+            if "numbering" in step:
+                doomed.scheduler.kill()
+
+        with pytest.raises(headwater.HeadwaterError, match="was lost"):
+            headwater.Workspace(site.root, cluster=doomed.address, progress=progress).build()
+    assert site.rows("select name from places where reference = 'R1'") == [("Forge",)]
 
 
 def test_a_worker_with_another_version_is_refused(site, bucket, cluster, monkeypatch):

@@ -36,10 +36,10 @@ def from_nothing(site):
     return contents(site.api)
 
 
-def small_tasks(stack):
+def small_tasks(stack, batch_bytes=150, rows=6):
     """So that a few rows are split, packed and partitioned as millions would be."""
-    stack.enter_context(patch("headwater.read.lines.BATCH_BYTES", 150))
-    stack.enter_context(patch("headwater.datasets.steps.TASK_ROWS", 6))
+    stack.enter_context(patch("headwater.read.lines.BATCH_BYTES", batch_bytes))
+    stack.enter_context(patch("headwater.datasets.steps.TASK_ROWS", rows))
     stack.enter_context(patch("headwater.datasets.steps.MAX_PIECES", 1))
     stack.enter_context(patch("headwater.datasets.steps.FEW_LOOKUP_FILES", 0))
 
@@ -207,3 +207,35 @@ def test_tasks_run_as_well_in_other_processes(built):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
         headwater.Workspace(built.root, executor=processes).build()
     assert contents(built.api) == expected
+
+
+def untidy_file(last=""):
+    """About a megabyte, with a title, line breaks in cells, blank lines and a stray quotation mark."""
+    notes = ["Café", '"two\r\nlines; ""quoted"""', 'a 6" nail', ""]
+    rows = [
+        f"r{n};{notes[n % 7 % 4]} ;{n},5;01/02/2020;{'x' * 60}" + "\r\n" * (n % 900 == 0)
+        for n in range(12_000)
+    ]
+    rows[-1] = rows[-1].replace("01/02", "12/31")
+    return "\r\n".join(["Register of places", "reference;name;size;opened;more", *rows, last]).encode(
+        "cp1252"
+    )
+
+
+@pytest.mark.parametrize(
+    "last",
+    ["", "Total;12000", 'open;"never closed;1\r\nafter;x;2', ";" * 30_000],
+    ids=["plain", "total", "open", "wide"],
+)
+def test_a_file_that_is_cut_into_spans_gives_what_it_would_whole(site, last):
+    site.declare(PLACES)
+    site.resource(untidy_file(last))
+    site.rules("lookup", *({"reference": f"r{n}", "entity": n + 1} for n in range(0, 12_000, 7)))
+    site.api.build()
+    whole = contents(site.api)
+    with (
+        patch("headwater.read.lines.BATCH_BYTES", 250_000),
+        patch("headwater.datasets.intake.Intake._spill") as spill,
+    ):
+        assert from_nothing(site) == whole
+    assert not spill.called

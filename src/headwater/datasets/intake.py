@@ -1,8 +1,10 @@
 """The tasks of the first step. Small resources share a task; a large one is split among many."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +19,12 @@ from headwater.model.dataset import GEOMETRIC, Dataset
 from headwater.model.errors import UnreadableError
 from headwater.model.rules import IGNORE
 from headwater.model.settings import fingerprint
-from headwater.read.detect import open_file
-from headwater.read.lines import Reading
+from headwater.read import lines as line_batches
+from headwater.read.detect import open_file, reader_of, unpacked
+from headwater.read.lines import Note, Reading
+from headwater.read.spans import Span, spans
 from headwater.stages.clean import Lines, clean
+from headwater.stages.habits import settle
 from headwater.stages.header import Header, Mapper, winners
 from headwater.stages.tabulate import Sheet, find_header
 from headwater.store.folder import Folder
@@ -30,10 +35,17 @@ _HEADER_SEARCH = 5000
 
 
 class Split(NamedTuple):
-    """A part of a large resource, whose lines wait in the cache for a task of their own."""
+    """A part of a large resource, for a task of its own. Without a span, its lines wait in the cache."""
 
     part: Part
     name: str
+    span: Span | None = None
+
+
+class SplitResult(NamedTuple):
+    harmonised: Harmonised | None = None
+    notes: Sequence[Note] = ()
+    unreadable: str = ""
 
 
 # By resource.
@@ -67,15 +79,36 @@ class Intake(NamedTuple):
                 held, size = [], 0
                 name = fingerprint([part.job.key for part in parts], self.today)
                 for part, result in zip(parts, harmonise_parts(parts, lines, *self, name), strict=True):
-                    self.conclude(part.job, results[part.job.resource.hash][0], [result])
+                    self._conclude(part.job, results[part.job.resource.hash][0], [result])
         return results
 
-    def take_split(self, split: Split) -> Harmonised:
-        lines = self.cache.scan([split.name]).collect().to_series()
+    def take_split(self, split: Split) -> SplitResult:
+        try:
+            lines, notes = (
+                _read_span(split.part.job, split.span)
+                if split.span
+                else (self.cache.scan([split.name]).collect().to_series(), [])
+            )
+        except UnreadableError as error:
+            return SplitResult(unreadable=str(error))
         name = fingerprint(split.name, self.today, sorted(split.part.clues))
-        return harmonise_parts([split.part], [lines], *self, name)[0]
+        return SplitResult(harmonise_parts([split.part], [lines], *self, name)[0], notes)
 
-    def conclude(self, job: Job, outcome: Outcome, results: Sequence[Harmonised]) -> None:
+    def misread(self, splits: Sequence[Split], results: Mapping[str, SplitResult]) -> list[Split]:
+        """The parts of one resource to do again, since the others prove their dates or decimals misread."""
+        own = {split.name: done.clues for split in splits if (done := results[split.name].harmonised)}
+        clues = frozenset().union(*own.values())
+        habits = partial(settle, dataset=self.dataset, separator=splits[0].part.separator)
+        wrong = (split for split in splits if habits(own.get(split.name, clues)) != habits(clues))
+        return [split._replace(part=split.part._replace(clues=clues)) for split in wrong]
+
+    def conclude_split(self, job: Job, outcome: Outcome, results: Sequence[SplitResult]) -> None:
+        outcome.unreadable = next((result.unreadable for result in results if result.unreadable), None)
+        if not outcome.unreadable:
+            outcome.note(note for result in results for note in result.notes)
+            self._conclude(job, outcome, [result.harmonised for result in results if result.harmonised])
+
+    def _conclude(self, job: Job, outcome: Outcome, results: Sequence[Harmonised]) -> None:
         """Adds up what came of a resource's parts."""
         before = 0
         for result in results:
@@ -114,18 +147,25 @@ class Intake(NamedTuple):
         splits: list[Split] = []
         last: tuple[Part, pl.Series] | None = None
         try:
-            for lines in open_file(path, reading):
-                if last is None:
-                    last = Part(job, reading.first_line, reading.named, reading.separator, reading.crs), lines
-                    continue
-                part, earlier = last
-                part = part._replace(header=part.header or self._header(part, earlier, mapper))
-                splits.append(self._spill(part._replace(ends_file=False), earlier))
-                last = part._replace(first_line=part.first_line + len(earlier)), lines
+            with unpacked(path, reading) as (form, plain):
+                cuts = _spans(path, reading) if (form, plain) == ("csv", path) else []
+                for lines in reader_of(form)(plain, reading):
+                    if last is None:
+                        last = (
+                            Part(job, reading.first_line, reading.named, reading.separator, reading.crs),
+                            lines,
+                        )
+                        continue
+                    part, earlier = last
+                    part = part._replace(header=part.header or self._header(part, earlier, mapper))
+                    if cuts:
+                        return None, [_split_at(part, span) for span in cuts]
+                    splits.append(self._spill(part._replace(ends_file=False), earlier))
+                    last = part._replace(first_line=part.first_line + len(earlier)), lines
         finally:
             outcome.mime_type, outcome.member = reading.mime_type, reading.member
             outcome.member_mime_type = reading.member_mime_type
-        outcome.notes += [(note.issue_type, None, note.value, note.line) for note in reading.notes]
+        outcome.note(reading.notes)
         if last and splits:
             return None, [*splits, self._spill(*last)]
         return last, []
@@ -139,6 +179,30 @@ class Intake(NamedTuple):
         raise UnreadableError(f"its first {_HEADER_SEARCH:,} lines are all blank or skipped")
 
     def _spill(self, part: Part, lines: pl.Series) -> Split:
-        name = f"{part.job.key}-{part.first_line}.lines"
-        self.cache.write_frame(name, lines.to_frame("cells"), searched=False)
-        return Split(part, name)
+        self.cache.write_frame(_name(part), lines.to_frame("cells"), searched=False)
+        return Split(part, _name(part))
+
+
+def _name(part: Part) -> str:
+    return f"{part.job.key}-{part.first_line}.lines"
+
+
+def _spans(path: Path, reading: Reading) -> list[Span]:
+    """None unless the whole file can be cut into parts that fit a task."""
+    size = line_batches.BATCH_BYTES
+    found = spans(path, "csv", reading, size) if path.stat().st_size > size else []
+    return found if all(span.size <= 3 * size for span in found) else []
+
+
+def _split_at(first: Part, span: Span) -> Split:
+    part = first._replace(first_line=span.start.lines + 1, ends_file=span.is_last)
+    return Split(part, _name(part), span)
+
+
+def _read_span(job: Job, span: Span) -> tuple[pl.Series, list[Note]]:
+    reading = Reading(replace(job.rules.convert, format="csv", encoding=span.encoding))
+    with TemporaryDirectory(prefix="headwater-") as folder, job.stream() as source:
+        span.copy(source, path := Path(folder, "span"))
+        lines = pl.concat(open_file(path, reading), rechunk=True)
+    shift = span.start.lines - span.head.lines
+    return lines[span.head.lines :], [n._replace(line=n.line and n.line + shift) for n in reading.notes]

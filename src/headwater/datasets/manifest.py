@@ -1,5 +1,6 @@
 """What the cache holds for one dataset, so that a build can tell what it need not do again."""
 
+from collections.abc import Iterable
 from datetime import date
 
 import msgspec
@@ -66,6 +67,10 @@ class Outcome(msgspec.Struct):
     # Issues with the file as a whole or a line of it: type, field, value and line.
     notes: list[tuple[str, str | None, str, int | None]] = []
     pieces: list[Piece] = []
+
+    def note(self, notes: Iterable[tuple[str, str, int | None]]) -> None:
+        """What a reader noticed."""
+        self.notes += [(issue_type, None, value, line) for issue_type, value, line in notes]
 
 
 class Numbered(msgspec.Struct, frozen=True):

@@ -9,6 +9,7 @@ from datetime import date
 from functools import cache, cached_property
 from hashlib import sha256
 from pathlib import Path
+from typing import BinaryIO
 
 from msgspec.structs import replace
 
@@ -45,6 +46,10 @@ class Job(Settings, frozen=True):
     def opened(self) -> AbstractContextManager[Path]:
         path = Path(self.resource.path)
         return folder_at(self.kept_in).opened(path.name) if self.kept_in else nullcontext(path)
+
+    def stream(self) -> BinaryIO:
+        path = Path(self.resource.path)
+        return folder_at(self.kept_in or path.parent).stream(path.name)
 
 
 @dataclass(frozen=True)

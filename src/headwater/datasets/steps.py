@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, Future, as_completed, wait
+from concurrent.futures import Executor, Future
 from datetime import date
 from functools import cached_property, partial
 from itertools import accumulate
@@ -12,20 +12,18 @@ from typing import TypeVar
 import polars as pl
 from msgspec.structs import replace
 
-from headwater.cluster import width
-from headwater.datasets.harmonise import Harmonised
-from headwater.datasets.intake import HELD_BYTES, Intake, Split, Taken
+from headwater.datasets.intake import HELD_BYTES, Intake, Split, SplitResult
 from headwater.datasets.lookups import Lookups, index_lookups
 from headwater.datasets.manifest import Manifest, Numbered, Outcome, Piece, Resolved
 from headwater.datasets.number import Numbering, Share
 from headwater.datasets.plan import Job, Plan, code_version
 from headwater.datasets.resolve import Resolving, Standing
+from headwater.datasets.tasks import Tasks
 from headwater.model import limits
 from headwater.model.columns import RESOURCE
 from headwater.model.progress import Progress
 from headwater.model.settings import fingerprint
 from headwater.read import lines
-from headwater.stages.habits import settle
 from headwater.store.folder import Folder
 
 T = TypeVar("T")
@@ -44,7 +42,7 @@ _FILE_COST = 20_000
 
 class Steps:
     def __init__(self, plan: Plan, cache: Folder, executor: Executor, progress: Progress) -> None:
-        self.plan, self.cache, self._executor, self._progress = plan, cache, executor, progress
+        self.plan, self.cache, self._tasks = plan, cache, Tasks(executor, progress)
         self.manifest = Manifest.load(cache, code_version())
         self.redone = 0
 
@@ -57,47 +55,40 @@ class Steps:
             if not _is_current(known.get(job.resource.hash), job, self.plan.today, cached)
         ]
         intake = Intake(self.plan.dataset, self.plan.today, self.cache)
-        groups = _balanced(stale, width(self._executor))
-        tasks = {self._executor.submit(intake.take, group): len(group) for group in groups}
-        try:
-            # The later steps' tables are read now, while this thread would only be waiting.
-            self.plan.key, self.numbering  # noqa: B018
-            self._take_in(intake, stale, tasks)
-        finally:
-            # The caller may delete the cache next.
-            wait([task for task in tasks if not task.cancel()])
+        with self._tasks:
+            self._take_in(intake, stale)
         self.redone = len(stale)
         self.manifest.outcomes = {job.resource.hash: known[job.resource.hash] for job in self.plan.jobs}
         for shares in self.shares():
             self._merge_pieces(shares)
         self.manifest.save(self.cache)
 
-    def _take_in(self, intake: Intake, stale: list[Job], tasks: dict[Future[Taken], int]) -> None:
-        jobs = {job.resource.hash: job for job in stale}
-        large = []
-        for taken in self._gather("Reading files", tasks):
+    def _take_in(self, intake: Intake, stale: list[Job]) -> None:
+        tasks, outcomes = self._tasks, self.manifest.outcomes
+        reading = {tasks.start(intake.take, group): len(group) for group in _balanced(stale, tasks.width)}
+        if all(job.size <= lines.BATCH_BYTES for job in stale):
+            self._read_tables()
+        large: list[list[Split]] = []
+        parts: dict[str, Future[SplitResult]] = {}
+        for taken in tasks.gather("Reading files", reading):
             for name, (outcome, splits) in taken.items():
-                self.manifest.outcomes[name] = outcome
-                if splits:
-                    large.append((jobs[name], outcome, splits))
-        for job, outcome, splits in large:
-            intake.conclude(job, outcome, self._take_splits(intake, splits))
+                outcomes[name] = outcome
+                large += [splits] * bool(splits)
+                parts |= {split.name: tasks.start(intake.take_split, split) for split in splits}
+        self._read_tables()
+        results = tasks.results("Harmonising large files", parts)
+        again = (split for splits in large for split in intake.misread(splits, results))
+        results |= tasks.results(
+            "Harmonising again", {s.name: tasks.start(intake.take_split, s) for s in again}
+        )
+        for splits in large:
+            job = splits[0].part.job
+            intake.conclude_split(job, outcomes[job.resource.hash], [results[split.name] for split in splits])
+        self.cache.delete(split.name for splits in large for split in splits if not split.span)
 
-    def _take_splits(self, intake: Intake, splits: list[Split]) -> list[Harmonised]:
-        """A part is done again if the others prove that it misread its dates or decimals."""
-
-        def take(wanted: list[Split]) -> dict[str, Harmonised]:
-            tasks = {split.name: self._executor.submit(intake.take_split, split) for split in wanted}
-            list(self._gather("Harmonising a large file", dict.fromkeys(tasks.values(), 1)))
-            return {name: task.result() for name, task in tasks.items()}
-
-        results = take(splits)
-        clues = frozenset().union(*(result.clues for result in results.values()))
-        habits = partial(settle, dataset=self.plan.dataset, separator=splits[0].part.separator)
-        misread = [split for split in splits if habits(results[split.name].clues) != habits(clues)]
-        results |= take([Split(split.part._replace(clues=clues), split.name) for split in misread])
-        self.cache.delete(results)
-        return list(results.values())
+    def _read_tables(self) -> None:
+        """Those of the later steps, while this thread would only be waiting for tasks."""
+        self.plan.key, self.numbering  # noqa: B018
 
     @cached_property
     def numbering(self) -> Numbering:
@@ -159,14 +150,13 @@ class Steps:
         """Where lookup.csv is large, each task gets the rows that concern it."""
         if len(work) < 2 or len(self.numbering.lookups.indexed.files) <= FEW_LOOKUP_FILES:
             return {}
-        lists, cores = {name: f"{name}.lookups" for name in work}, width(self._executor)
+        lists, cores = {name: f"{name}.lookups" for name in work}, self._tasks.width
         count, names = min(len(work), cores * ceil(len(work) / cores / _SHORTLISTED_TOGETHER)), list(work)
         groups = (names[n * len(names) // count : (n + 1) * len(names) // count] for n in range(count))
-        tasks = (
-            self._executor.submit(self.numbering.shortlist, {lists[name]: work[name] for name in group})
-            for group in groups
-        )
-        list(self._gather("Searching lookup.csv", dict.fromkeys(tasks, 1)))
+        tasks = {
+            own[0]: partial(self.numbering.shortlist, {lists[n]: work[n] for n in own}) for own in groups
+        }
+        self._tasks.run("Searching lookup.csv", tasks)
         return {name: self.numbering.among(lists[name]) for name in work}
 
     @cached_property
@@ -203,21 +193,8 @@ class Steps:
     def _unless_kept(
         self, label: str, tasks: Mapping[str, Callable[[], T]], kept: dict[str, T]
     ) -> dict[str, T]:
-        running = {name: self._executor.submit(task) for name, task in tasks.items() if name not in kept}
-        list(self._gather(label, dict.fromkeys(running.values(), 1)))
-        return {name: running[name].result() if name in running else kept[name] for name in tasks}
-
-    def _gather(self, label: str, tasks: dict[Future[T], int]) -> Iterator[T]:
-        done, total = 0, sum(tasks.values())
-        try:
-            if tasks:
-                self._progress(label, done, total)
-            for task in as_completed(tasks):
-                yield task.result()
-                self._progress(label, done := done + tasks[task], total)
-        finally:
-            for task in tasks:
-                task.cancel()
+        done = kept | self._tasks.run(label, {name: task for name, task in tasks.items() if name not in kept})
+        return {name: done[name] for name in tasks}
 
 
 def _kept(done: Mapping[str, T], homes: Sequence[Folder]) -> dict[str, T]:
