@@ -49,6 +49,18 @@ def test_a_supply_and_its_updates(site, tmp_path, place, kinds):
     assert load(site, tmp_path / "0", connection).commits == 0
 
 
+def test_updates_of_one_day_that_come_apart_go_by_their_pro_order(site, tmp_path):
+    gazetteer = Gazetteer(properties=2)
+    gazetteer.write_volumes(tmp_path / "full", DAYS[0])
+    one, other, *_ = [(key, record) for key, record in gazetteer.records.items() if key[0] == "blpu"]
+    gazetteer.write_volumes(tmp_path / "early", DAYS[1], [("U", *one), ("U", *other)])
+    one[1]["multi_occ_count"] = 7
+    gazetteer.write_volumes(tmp_path / "late", DAYS[1], [("U", *other), ("U", *one)] * 2)
+    for name in ("full", "late", "early"):
+        load(site, tmp_path / name)
+    assert_holds(site.rows, gazetteer)
+
+
 def test_supplies_are_applied_by_date_however_they_come(site, tmp_path):
     gazetteer = Gazetteer(properties=4)
     gazetteer.write_tiles(tmp_path / "z", DAYS[0])

@@ -171,3 +171,26 @@ def test_each_table_gets_each_key_once_whatever_becomes_of_files_and_tables(site
     site.api.drop("taken")
     site.api.run(flow.add("later", "table", after="c"))
     assert site.rows("select n from taken") == site.rows("select n from later") == [(9,), (2,), (3,)]
+
+
+def test_a_replaced_table_follows_its_lookup(site):
+    lookup = ("lookup", {"file": "names.csv", "match": {"id": "id"}})
+    for name, commits in (("old", 1), ("old", 0), ("new", 1)):
+        site.write("names.csv", f"id,name\n1,{name}\n")
+        assert site.through("id\n1\n", lookup, table={"mode": "replace"}) == [{"id": "1", "name": name}]
+        assert site.ran.commits == commits
+
+
+@pytest.mark.parametrize("asking", [False, True])
+def test_flows_that_mirror_one_table_drop_only_their_own_rows(site, asking):
+    def send(name, *ids):
+        site.write(f"{name}/data.csv", "\n".join(["id", *ids, ""]))
+        origin = {"command": ["cat", f"{name}/data.csv"], "format": "csv"} if asking else {"path": name}
+        flow = Flow(name).add("o", "container" if asking else "files", **origin)
+        site.api.run(flow.add("out", "table", mode="mirror", key=["id"]))
+        return "".join(id_ for (id_,) in site.rows("from out order by id"))
+
+    assert send("north", "1", "2", "3") == "123"
+    assert send("south", "3", "4") == "1234"
+    assert send("north", "1") == "134"
+    assert send("south", "5") == "15"

@@ -103,6 +103,36 @@ def test_a_watched_folder(site):
     assert reports[-1].status == "stopped"
 
 
+def test_a_watch_outlasts_its_folder_being_away(site):
+    folder = site.write("in/a.csv", "n\n1\n").parent
+    flow = Flow("test").add("o", "files", path="in", watch=True, every=0.05).add("out", "table")
+    with site.running(flow) as reports:
+        eventually(lambda: reports and reports[-1].commits == 1)
+        folder.rename(site.root / "away")
+        eventually(lambda: "is not there" in reports[-1].error)
+        site.write("away/b.csv", "n\n2\n").parent.rename(folder)
+        eventually(lambda: reports[-1].commits == 2)
+    assert site.rows("from out") == [("1",), ("2",)]
+
+
+def test_a_renamed_file_is_not_read_again_but_a_new_one_with_the_same_bytes_is(site):
+    site.through("n\n1\n")
+    (site.root / "in/in.csv").rename(site.root / "in/old.csv")
+    assert site.through("n\n2\n") == [{"n": "1"}, {"n": "2"}]
+    assert [row["n"] for row in site.through("n\n1\n3\n", file="old.csv")] == ["1", "2", "3"]
+    (site.root / "in/in.csv").unlink()
+    assert [row["n"] for row in site.through("n\n2\n", file="next.csv")] == ["1", "2", "3", "2"]
+
+
+def test_a_flow_does_not_read_back_the_file_that_it_writes(site):
+    site.write("in/a.csv", "n\n1\n")
+    for _ in range(2):
+        site.api.run(Flow("test").add("o", "files", path="in").add("out", "file", path="in/all.csv"))
+    assert (site.root / "in/all.csv").read_text().split() == ["n", "1"]
+    with pytest.raises(headwater.ConfigError, match="also writes to"):
+        site.api.run(Flow("test").add("o", "files", path="in/a.csv").add("out", "file", path="in/a.csv"))
+
+
 def pages(request):
     """Five records, two a page, in every manner of paging at once."""
     query = {name: values[0] for name, values in parse_qs(urlsplit(request.path).query).items()}
@@ -118,7 +148,7 @@ def pages(request):
     return (
         200,
         json.dumps(body).encode(),
-        {"Link": following and f'</x>; rel="prev", <{following}>; rel="next"'},
+        {"Link": following and f'</x>; title="a; rel=next, b", <{following}>; title="2, <3>"; rel=next'},
     )
 
 

@@ -334,3 +334,25 @@ def test_rows_with_no_key_are_not_duplicates(site):
 def test_an_unclosed_quote_is_a_rejected_row(site):
     assert site.through('a,b\n0,1\n1,"2\n3,4\n') == [{"a": "0", "b": "1"}]
     assert "never closed" in site.rejected()[0][1]
+
+
+@pytest.mark.parametrize(("kind", "passed"), [("integer", [1, 2, 4]), ("string", [3, 5])])
+@pytest.mark.parametrize("others", [[], ["x"] * 6])
+def test_a_schema_tells_a_number_from_a_string_that_looks_like_one(site, kind, passed, others):
+    records = [{"id": id_, "in": {"n": n}} for id_, n in enumerate([3, 4, "3", 5, "true", *others], 1)]
+    schema = json.dumps({"properties": {"count": {"type": kind}}})
+    stages = [("flatten", {}), ("rename", {"fields": {"in_n": "count"}}), ("validate", {"schema": schema})]
+    rows = site.through(records, *stages, ("compute", {"fields": {"twice": "2 * id"}}), file="in.json")
+    assert [row["id"] for row in rows if row["id"] <= 5] == passed
+    assert list(rows[0]) == ["id", "count", "twice"]
+
+
+def test_each_lane_is_counted(site):
+    site.write("in/a.csv", "n\n1\n2\n3\n")
+    site.flow("""
+        stages:
+          o: {type: files, path: in}
+          s: {type: select, lanes: {one: n = '1', none: "false"}, default: rest}
+          out: {type: table, from: [one, none, rest]}
+    """)
+    assert site.api.run("test").lanes == {"o": 3, "s.one": 1, "s.none": 0, "s.rest": 2}

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.harvest.streams import CONTEXT, SITE, place
@@ -54,3 +56,17 @@ def test_a_bad_geometry_is_a_warning_and_its_place_stays(graph):
         (2, "invalid WKT", "warning"), (3, "invalid coordinates", "warning"),
         (4, "invalid coordinates", "warning"), (5, "invalid WKT", "warning"),
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "xlsx"])
+def test_places_can_be_exported(graph, tmp_path, suffix):
+    graph.harvest(place(1))
+    graph.api.export("headwater.place", path := tmp_path / f"places.{suffix}")
+    if suffix == "geojson":
+        [feature] = json.loads(path.read_text())["features"]
+        assert (feature["properties"]["name"], feature["geometry"]["coordinates"]) == (
+            "Site 1",
+            [-105.25, 40.5],
+        )
+    else:
+        assert "Site 1" in graph.site.run("read", path).stdout

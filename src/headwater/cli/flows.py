@@ -1,5 +1,6 @@
 """The commands for flows."""
 
+import os
 import signal
 from pathlib import Path
 from threading import Event
@@ -37,6 +38,7 @@ def _stopped_by_signals() -> Event:
 
     def handle(number: int, _: object) -> None:
         stop.set()
+        os.write(2, b"Stopping. Ctrl-C again ends it at once, which is safe too.\n")
         signal.signal(number, signal.SIG_DFL)
 
     for number in (signal.SIGINT, signal.SIGTERM):

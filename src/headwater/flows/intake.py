@@ -22,6 +22,7 @@ from headwater.store.runs import Runs
 from headwater.threads import CORES, in_threads
 
 if TYPE_CHECKING:
+    from headwater.flows.graph import Graph
     from headwater.flows.targets import Outlet
 
 
@@ -63,14 +64,14 @@ class Intake:
 
     def __init__(
         self,
-        flow: str,
+        graph: "Graph",
         origin: str,
         surroundings: Surroundings,
         outlets: Mapping[str, "Outlet"],
         stop: Event,
         closing: ExitStack,
     ) -> None:
-        self.flow, self.origin, self.surroundings = flow, origin, surroundings
+        self.graph, self.flow, self.origin, self.surroundings = graph, graph.name, origin, surroundings
         self.outlets, self.stop = outlets, stop
         # For what is to be closed when the run ends.
         self.closing = closing
@@ -83,20 +84,23 @@ class Intake:
         # What the origin keeps from one look to the next, until the run ends.
         self.memory: dict[str, Any] = {}
         self._runs, self._subject = Runs(surroundings.store.catalogue), f"@state {origin}"
-        self.state = self._runs.marks(flow, self._subject)
+        self.state = self._runs.marks(self.flow, self._subject)
         self._ids = count(1)
-        self.secrets: Sequence[str] = ()
         # Files by name, which take the place of the origin's own folder.
         self.given: Mapping[str, Path] | None = None
 
     def scrubbed(self, text: str) -> str:
-        for secret in self.secrets:
+        for secret in self.graph.secrets:
             text = text.replace(secret, MASK).replace(quote(secret), MASK)
         return text
 
     def slot(self, name: str = "") -> str:
         """The name of a mark."""
         return f"{self.origin}:{name}"
+
+    def part(self, name: str = "") -> str:
+        """Other flows may mirror the same table, from files of the same names."""
+        return f"{self.flow} {self.slot(name)}"
 
     def owed(self, slot: str, value: str) -> frozenset[str]:
         return frozenset(name for name, outlet in self.outlets.items() if outlet.is_owed({slot: value}))

@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 from msgspec import Raw
 
-from headwater.flows.rows import MOSTLY, Rows, field_names, fold
+from headwater.flows.rows import MOSTLY, Rows, bare_flags, field_names, fold
 from headwater.model.table import FLAG, FLOAT, INTEGER, JSON, ColumnType
 from headwater.publish.text import as_json
 from headwater.read import geojson, json, lines
@@ -23,19 +23,19 @@ _FAULTS = (msgspec.DecodeError, RecursionError)
 _EXACT = 15
 
 
-def field_of(cells: Iterable[Raw | bytes], name: str) -> tuple[pl.Series, ColumnType | None]:
+def field_of(cells: Iterable[Raw | bytes], name: str) -> tuple[list[pl.Series], ColumnType | None]:
+    """Its column, and for mixed values another by which 3 can still be told from "3"."""
     written = json.as_written(cells).alias(name)
     integers = written.cast(pl.Int64, strict=False)
     if not integers.null_count():
-        return written, INTEGER
+        return [written], INTEGER
     written = written.set(written == "null", None)
     if not (filled := written.count()):
-        return pl.Series(name, dtype=pl.Null).clear(len(written)), None
-    strings = int(written.str.starts_with('"').sum())
-    if strings == filled:
-        return json.unquoted(written), None
+        return [pl.Series(name, dtype=pl.Null).clear(len(written))], None
+    if (strings := written.str.starts_with('"')).sum() == filled:
+        return [json.unquoted(written)], None
     if (nested := written.str.starts_with("{") | written.str.starts_with("[")).sum() * 2 > filled:
-        return written, JSON
+        return [written], JSON
     flags = int(written.is_in(["true", "false"]).sum())
     numbers = written.filter(~nested & written.str.contains("^[-0-9]"))
     kind = FLAG if flags * 2 > filled else None
@@ -45,16 +45,18 @@ def field_of(cells: Iterable[Raw | bytes], name: str) -> tuple[pl.Series, Column
         kind = INTEGER if integers.count() == len(numbers) else None if too_long else FLOAT
     if kind and max(flags, len(numbers)) < filled:
         kind = next(mark for mark, own in MOSTLY.items() if own == kind)
-    return json.unquoted(written), kind
+    is_mixed = kind is None or kind in MOSTLY
+    return [json.unquoted(written), *[bare_flags(name, ~strings)] * is_mixed], kind
 
 
-def as_written(column: pl.Series, kind: ColumnType | None) -> pl.Series:
+def as_written(column: pl.Series, kind: ColumnType | None, bare: pl.Series | None = None) -> pl.Series:
+    """`bare` says which values are not strings, where that is known."""
     if kind == JSON:
         return column.fill_null("null")
-    if kind not in (INTEGER, FLOAT, FLAG, *MOSTLY):
-        return as_json(column)
-    bare = column.str.contains(_NUMBER) | column.is_in(["true", "false"])
-    return column.zip_with(bare.fill_null(False), as_json(column))
+    if kind in (INTEGER, FLOAT, FLAG, *MOSTLY):
+        likely = column.str.contains(_NUMBER) | column.is_in(["true", "false"])
+        bare = likely if bare is None else bare.fill_null(likely)
+    return as_json(column) if bare is None else column.zip_with(bare.fill_null(False), as_json(column))
 
 
 def objects(items: Sequence[Raw | bytes], wanted: frozenset[str] | None = None) -> tuple[Rows, list[int]]:
@@ -91,15 +93,14 @@ def objects(items: Sequence[Raw | bytes], wanted: frozenset[str] | None = None) 
 def fields_of(columns: Mapping[str, Iterable[Raw | bytes]], height: int) -> Rows:
     names = field_names(GEOMETRY if key == geojson.GEOMETRY else key for key in columns)
     found = [
-        (geojson.to_wkt(list(cells)).replace("", None).alias(name), UNPLACED)
+        ([geojson.to_wkt(list(cells)).replace("", None).alias(name)], UNPLACED)
         if key == geojson.GEOMETRY
         else field_of(cells, name)
         for name, (key, cells) in zip(names, columns.items(), strict=True)
     ]
-    types = {column.name: kind for column, kind in found if kind}
-    return Rows(
-        pl.DataFrame([column for column, _ in found]) if found else pl.DataFrame(height=height), types
-    )
+    types = {own[0].name: kind for own, kind in found if kind}
+    series = [column for own, _ in found for column in own]
+    return Rows(pl.DataFrame(series) if series else pl.DataFrame(height=height), types)
 
 
 def _picked(items: Sequence[Raw | bytes], wanted: frozenset[str]) -> dict[str, Iterable[Raw]] | None:

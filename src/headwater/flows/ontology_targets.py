@@ -153,10 +153,9 @@ class RemoteOntology(OntologyTarget):
     @cached_property
     def _broker(self) -> Broker:
         self.check()
-        own = self._settings
-        return Broker(
-            httpx.URL(own.address()), own.device or "", own.token(), Hosts(policy=self._policy), own.writers
-        )
+        own, hosts = self._settings, Hosts(policy=self._policy)
+        hosts.hang_up_at(self._stop)
+        return Broker(httpx.URL(own.address()), own.device or "", own.token(), hosts, own.writers)
 
     def check(self) -> None:
         url, variable = httpx.URL(self._settings.address()), self._settings.token_env or ""

@@ -20,6 +20,8 @@ from headwater.values.types import dtype_of, type_of
 EXACT = 2**53
 # Marks for text columns in which most of a JSON file's values, but not all, were of another type.
 MOSTLY = {TEXT._replace(scale=number): kind for number, kind in enumerate((INTEGER, FLOAT, FLAG), 1)}
+# With a field's name, a column that says which of its values a JSON file did not give as strings.
+_BARE = "@bare "
 # The form in which names are compared, so that `Bike Stands` is `bike_stands`.
 fold = cache(Profile().fold)
 
@@ -42,7 +44,7 @@ class Rows:
 
     @property
     def fields(self) -> list[str]:
-        return [name for name in self.frame.columns if name not in OWN]
+        return [name for name in self.frame.columns if name not in OWN and not name.startswith(_BARE)]
 
     @property
     def own(self) -> list[str]:
@@ -80,7 +82,9 @@ class Rows:
 
     def select(self, names: Iterable[str]) -> "Rows":
         names = list(dict.fromkeys(names))
-        return Rows(self.frame[names + self.own], {n: self.types[n] for n in names if n in self.types})
+        beside = [own for own in self._bare() if own.removeprefix(_BARE) in names]
+        types = {name: self.types[name] for name in names if name in self.types}
+        return Rows(self.frame[names + beside + self.own], types)
 
     def without(self, names: Iterable[str]) -> "Rows":
         gone = set(names)
@@ -93,6 +97,7 @@ class Rows:
         kept = self.without(set(names.values()) - names.keys())
         types = {names.get(name, name): kind for name, kind in kept.types.items()}
         frame = kept.frame.clone()
+        names = {**names, **{_BARE + old: _BARE + new for old, new in names.items()}}
         frame.columns = [names.get(name, name) for name in frame.columns]
         return Rows(frame, types)
 
@@ -104,6 +109,8 @@ class Rows:
         names = {column.name for column in columns}
         kept = {name: kind for name, kind in self.types.items() if name not in names}
         frame = self.frame.with_columns(columns) if columns else self.frame
+        if stale := [own for own in self._bare() if own.removeprefix(_BARE) in names and own not in names]:
+            frame = frame.drop(map(pl.selectors.by_name, stale))
         given = {n: kind for n, kind in (types or {}).items() if kind != TEXT and frame[n].dtype == pl.String}
         return Rows(frame, kept | given)
 
@@ -114,16 +121,27 @@ class Rows:
 
     def as_json(self) -> pl.Series:
         """Each row as an object, with numbers and nested values as such where they are."""
-        from headwater.flows.json_cells import as_written
-
         if not self.fields:
             return pl.repeat("{}", len(self), eager=True)
         keys = json_objects(pl.DataFrame({"": self.fields})).str.slice(len('{"":')).str.strip_suffix("}")
         members = (
-            (f"{key}:" + as_written(self.frame[name], self.types.get(name))).alias(str(number))
+            (f"{key}:" + self.as_written(name)).alias(str(number))
             for number, (key, name) in enumerate(zip(keys, self.fields, strict=True))
         )
         return pl.DataFrame(members).select("{" + pl.concat_str(pl.all(), separator=",") + "}").to_series()
+
+    def as_written(self, name: str) -> pl.Series:
+        from headwater.flows.json_cells import as_written
+
+        column, bare = self.frame[name], self.frame.get_column(_BARE + name, default=None)
+        return as_written(column, self.types.get(name), bare)
+
+    def _bare(self) -> list[str]:
+        return [name for name in self.frame.columns if name.startswith(_BARE)]
+
+
+def bare_flags(name: str, flags: pl.Series) -> pl.Series:
+    return flags.alias(_BARE + name)
 
 
 def is_pattern(name: str) -> bool:
@@ -142,6 +160,7 @@ def field_names(written: Iterable[str]) -> list[str]:
         name = name or f"column{position}"
         # Polars would take it for a pattern.
         name = name[1:] if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+        name = name[1:] if name.startswith(_BARE) else name
         while not name or name.lower() in taken:
             name = f"{name}_{position}"
         taken.add(name.lower())

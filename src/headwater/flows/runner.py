@@ -169,9 +169,7 @@ class Runner:
 
     def _intake(self, origin: str, outlets: Mapping[str, Outlet], stack: ExitStack) -> Intake:
         own = {name: outlet for name, outlet in outlets.items() if name in self._graph.below[origin]}
-        intake = Intake(self._graph.name, origin, self._surroundings, own, self._stop, stack)
-        intake.secrets = self._graph.secrets
-        return intake
+        return Intake(self._graph, origin, self._surroundings, own, self._stop, stack)
 
     def _look(self, running: Running, intake: Intake) -> None:
         for node in self._graph.nodes.values():

@@ -59,8 +59,13 @@ class Nowhere:
     def has_seen(self, slot: str) -> bool:
         return False
 
-    def mark(self, slot: str) -> str:
+    def settled(self) -> dict[str, str]:
+        return {}
+
+    def mark(self, slot: str, *_: str) -> str:
         return ""
+
+    before = mark
 
 
 class OriginSample:
@@ -70,9 +75,8 @@ class OriginSample:
         self._origin, self.taken_at = graph.origins[name], datetime.now(UTC)
         outlets: dict[str, Any] = {"": Nowhere("append")}
         with ExitStack() as stack:
-            self._intake = intake = Intake(graph.name, name, surroundings, outlets, stop, stack)
+            self._intake = intake = Intake(graph, name, surroundings, outlets, stop, stack)
             intake.sampling, intake.scratch = True, Path(mkdtemp(prefix="headwater-"))
-            intake.secrets = graph.secrets
             weakref.finalize(self, shutil.rmtree, intake.scratch, ignore_errors=True)
             unit = next(self._origin.units(intake), None)
         self._pieces = unit.pieces if unit else []

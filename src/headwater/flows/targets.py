@@ -209,6 +209,10 @@ class Outlet:
     def mark(self, slot: str) -> str:
         return "" if slot in self._forced else self._own.get(slot, "")
 
+    def before(self, slot: str, value: str) -> str:
+        """The mark that `value` follows. After a kill the target may have `value`, and the workspace not."""
+        return self._copy.get(slot, "") if self.mark(slot) == value else self.mark(slot)
+
     @property
     def is_new(self) -> bool:
         """Whether it has had nothing, or has been dropped since."""
@@ -216,6 +220,15 @@ class Outlet:
 
     def has_seen(self, slot: str) -> bool:
         return slot in self._own
+
+    def settled(self) -> dict[str, str]:
+        """The marks of the units that it has had in full, and is not to have again."""
+        return {slot: own for slot, own in self._own.items() if self.mark(slot) == self._copy.get(slot)}
+
+    def is_shared(self, slot: str) -> bool:
+        """Whether another flow, or an origin whose slots do not start so, has written to it."""
+        others = self._runs.writers(self.subject) - {self.flow}
+        return bool(others) or any(":" in own and not own.startswith(slot) for own in self._own)
 
     def lacks(self, marks: Marks) -> bool:
         return any(self.mark(slot) != value for slot, value in self.stamped(marks).items())

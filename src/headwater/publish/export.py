@@ -124,14 +124,18 @@ def _table(
     stored, name = RowTable(store, publication.name, publication).stored, sql_name(publication.name)
     assert stored
     columns = {column: kind for column, kind in stored.types.items() if column not in (*OWN, *PROVENANCE)}
-    select = f"SELECT {', '.join(map(quoted, columns)) or '*'} FROM {quoted(name)}"
+    # The harvests' table is in the schema `headwater`.
+    table = ".".join(map(quoted, name.split(".")))
+    select = f"SELECT {', '.join(map(quoted, columns)) or '*'} FROM {table}"
     views = Views(store, db)
     # A view is a user's SQL.
     seal(db)
-    views.define(quoted(name))
+    views.define(table)
     # Only a workbook needs to know beforehand.
-    [(rows,)] = db.sql(f"SELECT count(*) FROM {quoted(name)}").fetchall() if module == "xlsx" else [(0,)]
-    layout = Layout(name, columns, stored.key if columns.keys() >= {*stored.key} else (), rows)
+    [(rows,)] = db.sql(f"SELECT count(*) FROM {table}").fetchall() if module == "xlsx" else [(0,)]
+    layout = Layout(
+        name.rpartition(".")[2], columns, stored.key if columns.keys() >= {*stored.key} else (), rows
+    )
     return select, layout._replace(shapes=layout.named("geometry"))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple
 
-from headwater.model.errors import HeadwaterError
+from headwater.model.errors import HeadwaterError, UnreadableError
 from headwater.model.limits import MIB
 from headwater.store.folder import Folder, LocalFolder
 from headwater.store.store import Store
@@ -173,4 +173,4 @@ def version_of(path: Path) -> tuple[int, int] | None:
 
 def _check_unchanged(path: Path, version: object) -> None:
     if version_of(path) != version:
-        raise HeadwaterError(f"{path.name} changed while it was read. Try again once it is whole.")
+        raise UnreadableError(f"{path.name} changed while it was read; try again once it is whole")

@@ -113,6 +113,13 @@ class Runs:
             rows = [(flow, subject, *mark) for mark in marks.items()]
             db.executemany(f"INSERT INTO mark VALUES (?, ?, ?, ?) {upsert}", rows)
 
+    def writers(self, subject: str) -> set[str]:
+        """The flows that have marks there."""
+        with self._catalogue.reading() as db:
+            return {
+                flow for (flow,) in db.execute("SELECT DISTINCT flow FROM mark WHERE subject = ?", [subject])
+            }
+
     def unmark(self, subject: str) -> None:
         with self._catalogue.writing() as db:
             db.execute("DELETE FROM mark WHERE subject = ?", [subject])

@@ -80,7 +80,11 @@ class Asking(AnyFormat, frozen=True, kw_only=True):
 
 
 def _unit(intake: Intake, pending: _Pending) -> Unit:
-    pieces = list(map(Piece, intake.originals.arrivals(pending.arrivals), pending.sizes))
+    arrivals, is_all = intake.originals.arrivals(pending.arrivals), pending.after is None
+    part = intake.part() if is_all else ""
+    pieces = [Piece(own, size, part) for own, size in zip(arrivals, pending.sizes, strict=True)]
+    mirrors = (outlet for outlet in intake.outlets.values() if outlet.mode == "mirror")
+    whole = is_all and not any(outlet.is_shared(intake.slot()) for outlet in mirrors)
     state = {PENDING: ""} | ({} if pending.after is None else {"after": pending.after})
     marks = {intake.slot(): pending.mark}
-    return Unit(pieces, intake.owed(intake.slot(), pending.mark), marks, pending.after is None, state=state)
+    return Unit(pieces, intake.owed(intake.slot(), pending.mark), marks, whole, state=state)

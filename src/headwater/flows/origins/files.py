@@ -3,18 +3,20 @@
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import polars as pl
 from msgspec import Meta
 
+from headwater.flows.destinations import File
 from headwater.flows.intake import Intake, Piece, Unit
 from headwater.flows.origins.listing import files_in, fits, members_of
 from headwater.flows.origins.origin import AnyFormat
 from headwater.flows.reading import Layout
-from headwater.flows.stage import permit_path
+from headwater.flows.stage import SettingError, permit_path
 from headwater.model.columns import LINE
 from headwater.model.errors import UnreadableError
 from headwater.model.limits import MIB
@@ -22,6 +24,12 @@ from headwater.model.settings import fingerprint
 from headwater.read import archive
 from headwater.store.originals import version_of
 from headwater.workspace.folder import WorkspaceFolder
+
+if TYPE_CHECKING:
+    from headwater.flows.targets import Outlet
+
+# In place of a file's earlier version: all of it has been read, under another name.
+_RENAMED = "renamed"
 
 
 class Files(AnyFormat, frozen=True):
@@ -45,24 +53,29 @@ class Files(AnyFormat, frozen=True):
         return self.every if self.watch else None
 
     def units(self, intake: Intake) -> Iterator[Unit]:
-        resources, settled = self._resources(intake)
+        has_looked = "stamps" in intake.memory
+        try:
+            resources, settled = self._resources(intake)
+        except (SettingError, FileNotFoundError, NotADirectoryError) as error:
+            if intake.watching and has_looked:
+                raise UnreadableError(f"{self.path}, or a file in it, is not there just now") from error
+            raise
+        histories = {name: _History(intake, outlet, resources) for name, outlet in intake.outlets.items()}
         replaced = frozenset(name for name, outlet in intake.outlets.items() if outlet.mode == "replace")
         # Files go together where the same destinations are owed them, from the same line on.
         groups: defaultdict[tuple[frozenset[str], frozenset[str]], dict[str, str]] = defaultdict(dict)
         for name, resource in resources.items():
             had: defaultdict[str, set[str]] = defaultdict(set)
             for owed in intake.owed(intake.slot(name), resource) - replaced:
-                outlet = intake.outlets[owed]
-                if outlet.mode == "append" and not outlet.is_owed(_version(intake, name, resource)):
-                    continue
-                had["" if outlet.mode == "mirror" else outlet.mark(intake.slot(name))].add(owed)
+                if (earlier := histories[owed].earlier(name)) is not None:
+                    had[earlier].add(owed)
             for earlier, alike in had.items():
                 # After a kill, a target may have a file that the workspace has not recorded.
                 lacking = (own for own in alike if intake.outlets[own].lacks({intake.slot(name): resource}))
                 groups[frozenset(alike), frozenset(lacking)][name] = earlier
         for (destinations, _), files in groups.items():
             marks = {intake.slot(name): resources[name] for name in files}
-            versions = {k: v for name in files for k, v in _version(intake, name, resources[name]).items()}
+            versions = {_version(intake, name, resources[name]): _time(intake, name) for name in files}
             pieces = self._pieces(intake, files, resources)
             yield Unit(pieces, destinations, marks, further_marks=versions, forgiving=True)
         everything = {intake.slot(): fingerprint(resources)}
@@ -77,7 +90,11 @@ class Files(AnyFormat, frozen=True):
         """Each file's resource, and whether none was left out for being still written."""
         root = intake.surroundings.folder.root
         listed = intake.given or files_in(root, self.path, "path", subfolders=self.subfolders)
-        named = intake.given or (root / self.path).is_file()
+        named, written = intake.given or (root / self.path).is_file(), _written(intake)
+        if (root / self.path).resolve() in written:
+            raise SettingError("path", f"the flow also writes to {self.path}", "Write to another file.")
+        names = {path.name for path in written}
+        listed = {n: p for n, p in listed.items() if not (p.name in names and p.resolve() in written)}
         paths = {
             name: path
             for name, path in listed.items()
@@ -102,7 +119,7 @@ class Files(AnyFormat, frozen=True):
 
     def _pieces(self, intake: Intake, files: dict[str, str], resources: dict[str, str]) -> list[Piece]:
         found = []
-        for name, earlier in files.items():
+        for name, earlier in (own for own in files.items() if own[1] != _RENAMED):
             with intake.originals.opened(resources[name]) as path:
                 try:
                     members = {
@@ -120,7 +137,8 @@ class Files(AnyFormat, frozen=True):
             ]
         arrivals = intake.record([(resources[name], name, member) for name, member, *_ in found])
         return [
-            Piece(a, size, name, lines) for a, (name, _, size, lines) in zip(arrivals, found, strict=True)
+            Piece(a, size, intake.part(name), lines)
+            for a, (name, _, size, lines) in zip(arrivals, found, strict=True)
         ]
 
     def _lines_read(self, intake: Intake, earlier: str, path: Path, name: str) -> int:
@@ -148,6 +166,46 @@ class Files(AnyFormat, frozen=True):
         return last - (not set(seam) & set(b"\r\n"))
 
 
-def _version(intake: Intake, name: str, resource: str) -> dict[str, str]:
+class _History:
+    """What one destination has had of the files that are there now."""
+
+    def __init__(self, intake: Intake, outlet: "Outlet", resources: Mapping[str, str]) -> None:
+        self._intake, self._outlet, self._resources = intake, outlet, resources
+
+    def earlier(self, name: str) -> str | None:
+        """The version of a file that it had last, if that matters. None if it is not to have this one."""
+        intake, outlet, resource = self._intake, self._outlet, self._resources[name]
+        if outlet.mode == "mirror":
+            return ""
+        version = _version(intake, name, resource)
+        if outlet.mode == "append" and (had := outlet.mark(version)) and not outlet.is_owed({version: had}):
+            return None
+        if not intake.given and (resource, _time(intake, name)) in self._moved:
+            return _RENAMED
+        return outlet.before(intake.slot(name), resource)
+
+    @cached_property
+    def _moved(self) -> set[tuple[str, str]]:
+        """The content and time of the files that are no longer under the names that they were read by."""
+        here = {_version(self._intake, *own) for own in self._resources.items()}
+        return {
+            (mark.rpartition(" ")[2], modified)
+            for mark, modified in self._outlet.settled().items()
+            if mark not in here and mark.startswith(self._intake.slot())
+        }
+
+
+def _version(intake: Intake, name: str, resource: str) -> str:
     """A mark that stays when the file changes, so that its rows are not appended again if it changes back."""
-    return {f"{intake.slot(name)} {resource}": "read"}
+    return f"{intake.slot(name)} {resource}"
+
+
+def _time(intake: Intake, name: str) -> str:
+    """Renaming a file keeps it, where a new file that happens to have the same bytes has its own."""
+    return str(intake.memory["stamps"][name][1])
+
+
+def _written(intake: Intake) -> set[Path]:
+    """The files that this origin's rows go to, which it must not read back."""
+    below = (intake.graph.nodes[name].stage for name in intake.graph.below[intake.origin])
+    return {(intake.surroundings.folder.root / own.path).resolve() for own in below if isinstance(own, File)}

@@ -33,7 +33,9 @@ from headwater.read.lines import Reading
 from headwater.workspace.collection import hash_of_file
 from headwater.workspace.folder import WorkspaceFolder
 
-_NEXT_LINK = re.compile(r'<([^>]*)>[^,<]*;\s*rel="?(?:[^",<]*\s)?next[\s";,]', re.IGNORECASE)
+# As RFC 8288 has them. A comma or a semicolon within quotes ends nothing.
+_LINK = re.compile(r'<([^>]*)>((?:"(?:[^"\\]|\\.)*+"|[^",<])*+)')
+_LINK_PARAMETER = re.compile(r';\s*([^\s=;]+)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"|([^;]*))')
 _USUAL = Options()
 
 
@@ -42,6 +44,13 @@ def _is_http(text: str) -> bool:
         return (url := httpx.URL(text)).scheme in ("http", "https") and bool(url.host)
     except (httpx.InvalidURL, ValueError):
         return False
+
+
+def _next_links(header: str) -> Iterator[str]:
+    for url, parameters in _LINK.findall(header):
+        for name, quoted, plain in _LINK_PARAMETER.findall(parameters.lower()):
+            if name == "rel" and "next" in (quoted or plain).split():
+                yield url
 
 
 class Paging(Settings, frozen=True):
@@ -162,8 +171,7 @@ class Http(Asking, frozen=True):
 
     def _following(self, reply: Reply, paging: Paging) -> str | None:
         if not paging.next:
-            link = _NEXT_LINK.search(reply.headers.get("link", "") + ",")
-            return link[1] if link else None
+            return next(_next_links(reply.headers.get("link", "")), None)
         found = json.member_at(reply.path.read_bytes(), paging.next)
         value = None if found is None else msgspec.json.Decoder(float_hook=str).decode(found)
         return None if value is None or value is False else str(value)

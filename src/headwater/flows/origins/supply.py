@@ -76,7 +76,17 @@ class Supplies(Origin, frozen=True):
             if not any(outlet.has_seen(slot) for outlet in intake.outlets.values()):
                 _check_follows(supply, earlier, whole)
             intake.save({slot: msgspec.json.encode(supply).decode()})
-            yield Unit(_pieces(intake, supply), owed, {slot: _DONE}, whole, dict.fromkeys(later, _AGAIN))
+            # Only `pro_order` says which of two updates of one day is the later, so they are read together.
+            twins = [
+                own
+                for other, own in known.items()
+                if own.turn == supply.turn
+                and not (own.full or own.tiles or supply.tiles)
+                and other != slot
+                and all(intake.outlets[name].has_seen(other) for name in owed)
+            ]
+            pieces = [piece for own in (*twins, supply) for piece in _pieces(intake, own)]
+            yield Unit(pieces, owed, {slot: _DONE}, whole, dict.fromkeys(later, _AGAIN))
 
     def _given(self, intake: Intake) -> dict[str, Supply]:
         paths = intake.given or files_in(intake.surroundings.folder.root, self.path, "path", subfolders=True)

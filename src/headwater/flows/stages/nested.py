@@ -36,8 +36,8 @@ class ParseJson(Stage, frozen=True):
     def apply(self, rows: Rows, work: Work) -> Rows:
         rows = work.convert(work.need(rows, self.fields), dict.fromkeys(self.fields, Wanted.to_fit(JSON)))
         for name in self.fields if self.unwrap and len(rows) else ():
-            column, kind = json_cells.field_of(rows.frame[name].fill_null("null").cast(pl.Binary), name)
-            rows = rows.with_fields([column], {name: kind} if kind else {})
+            columns, kind = json_cells.field_of(rows.frame[name].fill_null("null").cast(pl.Binary), name)
+            rows = rows.with_fields(columns, {name: kind} if kind else {})
         return rows
 
 
@@ -119,7 +119,7 @@ class Explode(Stage, frozen=True):
         top, _, path = (self.field, "", "") if rows.find(self.field) else self.field.partition(".")
         rows, arrays = self._arrays(work.need(rows, [top]), top, path, work)
         if path and self.in_place:
-            cells = json_cells.as_written(rows.frame[top], rows.types.get(top))
+            cells = rows.as_written(top)
             arrays = [_each_within(cell, path, array) for cell, array in zip(cells, arrays, strict=True)]
         lengths = pl.Series([len(array) for array in arrays], dtype=pl.Int64)
         places = (
@@ -135,7 +135,7 @@ class Explode(Stage, frozen=True):
             (frame[ITEM].fill_null("") + number if ITEM in frame else number).alias(ITEM)
         )
         types = {name: own for name, own in rows.types.items() if name in frame}
-        return Rows(frame, types).with_fields([element], {into: kind} if kind else {})
+        return Rows(frame, types).with_fields(element, {into: kind} if kind else {})
 
     def _arrays(
         self, rows: Rows, top: str, path: str, work: Work
@@ -143,7 +143,7 @@ class Explode(Stage, frozen=True):
         """The rows that go on, and the elements of each."""
         arrays: list[Sequence[Raw | bytes]] = []
         fates: list[str] = []
-        for cell in json_cells.as_written(rows.frame[top], rows.types.get(top)):
+        for cell in rows.as_written(top):
             value = bytes(json.member_at(cell.encode(), path) or b"null") if path else cell.encode()
             items: list[Raw] = []
             if value[:1] == b"[" or (self.objects and value[:1] == b"{"):
