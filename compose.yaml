@@ -18,10 +18,15 @@ services:
     environment: *s3
     volumes: [s3:/data]
     healthcheck:
-      test: echo "s3.bucket.create -name headwater" | weed shell -master=s3:9333 && wget -q -O /dev/null http://s3:8333/healthz
-      start_period: 60s
-      start_interval: 2s
-      interval: 1h
+      test: wget -q -O /dev/null http://s3:8333/healthz
+      interval: 2s
+      retries: 30
+
+  bucket:
+    image: chrislusf/seaweedfs:4.18
+    entrypoint: [sh, -c, "echo s3.bucket.create -name headwater | weed shell -master=s3:9333"]
+    depends_on:
+      s3: {condition: service_healthy}
 
   catalogue:
     image: postgres:17
@@ -58,7 +63,7 @@ services:
       HEADWATER_CATALOGUE: postgresql://headwater:${CATALOGUE_PASSWORD}@catalogue/headwater
     volumes: ["${WORKSPACE:?set WORKSPACE to the path of the workspace}:/workspace"]
     depends_on:
-      s3: {condition: service_healthy}
+      bucket: {condition: service_completed_successfully}
       catalogue: {condition: service_healthy}
       scheduler: {condition: service_started}
       worker: {condition: service_started}
