@@ -14,7 +14,7 @@ from headwater.store.store import EDITS
 from headwater.workspace.collection import Collection, is_gone
 from headwater.workspace.collections import chosen_collections
 from headwater.workspace.folder import WorkspaceFolder
-from headwater.workspace.rulebook import OLD_ENTITY_HEADER
+from headwater.workspace.rule_tables import OLD_ENTITY_HEADER
 from headwater.workspace.table import Row, Table
 
 Kind = Literal["endpoint", "source", "resource", "entity"]

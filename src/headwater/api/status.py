@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from http import HTTPStatus
 from itertools import takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 import polars as pl
@@ -90,9 +91,10 @@ def current_resources(collection: Collection, today: str) -> Iterator[Resource]:
             yield resource
 
 
-def histories(collection: Collection) -> dict[str, History]:
+def histories(collection: Collection, *, whole: bool = True) -> dict[str, History]:
+    """Unless they are `whole`, they may lack fetches that were like those before and after."""
     found = {name: History([], []) for name in collection.endpoints}
-    for row in sorted(collection.table("log"), key=lambda row: row["entry-date"]):
+    for row in sorted(collection.table("log") if whole else collection.fetches, key=itemgetter("entry-date")):
         if history := found.get(row["endpoint"].lower()):
             history.fetches.append(row)
     for resource in collection.resources:
@@ -102,7 +104,7 @@ def histories(collection: Collection) -> dict[str, History]:
 
 
 def _active(collection: Collection, today: str) -> Iterator[tuple[Endpoint, History]]:
-    for name, history in histories(collection).items():
+    for name, history in histories(collection, whole=False).items():
         if (endpoint := collection.endpoints[name]).start_date <= today and not collection.has_ended(
             name, today
         ):

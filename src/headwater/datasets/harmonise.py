@@ -125,7 +125,8 @@ def origins(mapping: Sequence[Mapped], rules: Rules, dataset: Dataset) -> list[O
     found |= renamed
     if key := found.get(dataset.key_field):
         found.setdefault("reference", Origin("reference", key.read_as, key.column, key.rules))
-    return [origin for origin in found.values() if dataset.fields[origin.field].published]
+    published = {field.name for field in dataset.published}
+    return [origin for origin in found.values() if origin.field in published]
 
 
 def _context(part: Part, clues: Clues, dataset: Dataset) -> harmonise.Context:

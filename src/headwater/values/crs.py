@@ -80,7 +80,8 @@ def place(x: Floats, y: Floats, declared: pl.Series, habits: Geometries) -> Plac
         on_earth = (np.abs(east) <= 180) & (np.abs(north) <= 90)
         # A file in degrees, taken to be in the dataset's usual metres, would all land near the grid's origin.
         in_degrees = (np.abs(x[rows]) <= 180) & (np.abs(y[rows]) <= 180)
-        moved = np.hypot(east - x[rows], north - y[rows]) > _DATUM_SHIFT_DEGREES
+        with np.errstate(invalid="ignore"):
+            moved = np.hypot(east - x[rows], north - y[rows]) > _DATUM_SHIFT_DEGREES
         if attempt.crs == habits.crs != WGS84:
             on_earth &= ~(in_degrees & moved)
         inside = (
@@ -143,9 +144,9 @@ def code_of(name: str) -> str | None:
     from pyproj.exceptions import CRSError
 
     try:
-        crs = CRS.from_user_input(int(name) if name.isdigit() else name).to_2d()
+        crs = CRS.from_user_input(int(name) if name.isdecimal() and len(name) < 10 else name).to_2d()
         code = crs.to_epsg()
-    except CRSError:
+    except (CRSError, RecursionError):
         return None
     if not (crs.is_projected or crs.is_geographic):
         return None

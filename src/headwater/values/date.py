@@ -11,8 +11,8 @@ from datetime import date
 import polars as pl
 
 from headwater.model.profile import Dates, Profile
-from headwater.values import time
-from headwater.values.column import TEXT, Cells, Cleaned, first_of, judged, narrowed, on_distinct
+from headwater.values import calendars, time, zone
+from headwater.values.column import TEXT, Cells, Cleaned, first_of, judged, narrowed, on_distinct, unaccented
 
 _TIME = r"(?:[t ,:]+(?P<time>[0-9]{1,2}[:h][0-9]{2}.*)|z|[+-][0-9]{2}:[0-9]{2})?$"
 _WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -59,7 +59,7 @@ def is_ambiguous(text: pl.Series) -> pl.Series:
 
 def clean(cells: Cells, today: date) -> Cleaned:
     def work(distinct: pl.DataFrame) -> pl.DataFrame:
-        days = _days(distinct, cells, today, "invalid date")
+        days = _days(distinct, cells, today, "invalid date", zone.local_day(cells.profile))
         return days.select(pl.col("date").cast(pl.String).alias("value"), "issue", "detail")
 
     return judged(on_distinct(cells.frame(), work))
@@ -75,7 +75,8 @@ def timestamp(cells: Cells, today: date) -> Cleaned:
         value = (
             pl.from_epoch(seconds, "s").dt.to_string("%Y-%m-%dT%H:%M:%S") + pl.col("fraction") + time.zone()
         )
-        days = _days(distinct, cells, today, "invalid timestamp").with_columns(value=value)
+        days = _days(distinct, cells, today, "invalid timestamp", (pl.col("date"), pl.lit(False)))
+        days = days.with_columns(offset=zone.offset(cells.profile)).with_columns(value=value)
         # An offset can carry the last day of 9999 into a year that nothing else can read.
         beyond = pl.col("value").str.starts_with("+")
         return days.select(
@@ -101,9 +102,12 @@ def _latest_day(dates: Dates, today: date) -> date | None:
     return date(year, today.month, min(today.day, calendar.monthrange(year, today.month)[1]))
 
 
-def _days(distinct: pl.DataFrame, cells: Cells, today: date, invalid: str) -> pl.DataFrame:
+def _days(
+    distinct: pl.DataFrame, cells: Cells, today: date, invalid: str, local: tuple[pl.Expr, pl.Expr]
+) -> pl.DataFrame:
     """Each cell's `date`, `issue`, and time as `time.parse` gives it."""
-    parts = _parts(_tidied(distinct["text"]), cells.profile).with_columns(distinct["habit"])
+    text = calendars.respelt(_tidied(distinct["text"]), cells.profile.dates.order == "year-first")
+    parts = _parts(text, cells.profile).with_columns(distinct["habit"])
     parts = parts.with_columns(as_given=_day("month", "day"), exchanged=_day("day", "month"))
     as_given, swapped = pl.col("as_given"), pl.col("exchanged")
     year_last, habit = pl.col("spelling").eq_missing(1), pl.col("habit")
@@ -115,9 +119,12 @@ def _days(distinct: pl.DataFrame, cells: Cells, today: date, invalid: str) -> pl
     undecided = year_last & habit.is_null()
     parts = parts.with_columns(date=found, either=undecided & (as_given != swapped))
     parts = parts.with_columns(swapped=~undecided & expected.is_null() & pl.col("counted").is_null())
+    parts = parts.with_columns(date=local[0], doubtful=local[1])
 
     habits, day = cells.profile.dates, pl.col("date")
     cases = [(day.is_null(), invalid), (pl.col("either"), "ambiguous date")]
+    # A written day is kept with a warning, but a count of seconds has none to keep.
+    cases.append((pl.col("doubtful") & pl.col("counted").is_not_null(), "ambiguous day"))
     if habits.earliest_year is not None:
         cases.append((day.dt.year() < habits.earliest_year, "far-past-date"))
     if latest := _latest_day(habits, today):
@@ -128,7 +135,10 @@ def _days(distinct: pl.DataFrame, cells: Cells, today: date, invalid: str) -> pl
     return parts.with_columns(issue=first_of(*cases)).with_columns(
         date=pl.when(failure.is_null()).then(day),
         detail=pl.when(failure.is_not_null() & ~pl.col("either").fill_null(False)).then(day.cast(pl.String)),
-        issue=pl.coalesce(failure, first_of((pl.col("swapped"), "day and month swapped"))),
+        issue=pl.coalesce(
+            failure,
+            first_of((pl.col("swapped"), "day and month swapped"), (pl.col("doubtful"), "doubtful day")),
+        ),
     )
 
 
@@ -203,7 +213,7 @@ def _with_counted(parts: pl.DataFrame) -> pl.DataFrame:
 def _month_numbers(profile: Profile) -> dict[str, str]:
     """Each month's name, and every shortening of it to three letters or more that is not shared."""
     numbers: dict[str, set[str]] = {}
-    for names in (_ENGLISH, profile.dates.months):
+    for names in (_ENGLISH, profile.dates.months, map(unaccented, profile.dates.months)):
         for number, name in enumerate(names, 1):
             for length in range(3, len(name) + 1):
                 numbers.setdefault(name.lower()[:length], set()).add(str(number))

@@ -14,6 +14,8 @@ NAME = re.compile(r"[^\W_][\w-]*")
 
 _OPTIONS = Place("Options")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+# Files said to be in one of these are nearly always in its superset, as the WHATWG Encoding Standard has it.
+_AS_WRITTEN = {"shift_jis": "cp932", "euc_kr": "cp949", "gb2312": "gb18030", "iso8859-1": "cp1252"}
 _MAY_BE_WRONG = re.compile(r"[\\()\[{*+]|^\?|[?|^$]\?")
 
 
@@ -30,8 +32,10 @@ def checked_bounds(bounds: tuple[float, float, float, float] | str, place: Place
     if isinstance(bounds, str):
         import shapely
 
-        if shapely.get_dimensions(shapely.from_wkt(bounds, on_invalid="ignore")) != 2:
-            raise ConfigError(place, "these bounds are not a polygon", remedy)
+        with warnings.catch_warnings(action="ignore"):
+            shape = shapely.from_wkt(bounds, on_invalid="ignore")
+        if shapely.get_dimensions(shape) != 2 or not (abs(shapely.get_coordinates(shape)) <= 360).all():
+            raise ConfigError(place, "these bounds are not a polygon in degrees", remedy)
         return bounds
     west, south, east, north = bounds
     if not (max(abs(west), abs(east)) <= 180 and -90 <= south < north <= 90 and west != east):
@@ -45,11 +49,12 @@ def checked_bounds(bounds: tuple[float, float, float, float] | str, place: Place
 def checked_encoding(name: str, place: Place) -> str:
     try:
         "".encode(name)
-    except LookupError:
+    except (LookupError, ValueError):
         raise ConfigError(
             place, f"there is no encoding '{name}'", "Give one such as utf-8 or windows-1250."
         ) from None
-    return codecs.lookup(name).name
+    name = codecs.lookup(name).name
+    return _AS_WRITTEN.get(name, name)
 
 
 def checked_pattern(pattern: str, place: Place, replacement: str = "") -> str:
@@ -61,7 +66,7 @@ def checked_pattern(pattern: str, place: Place, replacement: str = "") -> str:
                 compiled = re.compile(pattern)
             part = f"the value '{replacement}'"
             compiled.sub(replacement, "")
-        except (re.error, IndexError, OverflowError, RecursionError) as error:
+        except (re.error, ValueError, IndexError, OverflowError, RecursionError) as error:
             remedy = "Mend the regular expression; a backslash before ( ) [ * + ? or \\ makes it plain text."
             raise ConfigError(place, f"{part} is not valid ({error})", remedy) from None
     return pattern

@@ -10,21 +10,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from headwater.files import replacing
+from headwater.files import replacing, together
+from headwater.model import limits
 from headwater.model.errors import ConfigError
 from headwater.model.resource import Endpoint, Resource, Source, Visit
 from headwater.workspace.listing import Listing, merged
+from headwater.workspace.log import turns
 from headwater.workspace.sightings import Sightings
 from headwater.workspace.table import Row, Table
 
-_DATES = ("entry-date", "start-date", "end-date")
+DATES = ("entry-date", "start-date", "end-date")
 _HEADERS = {
-    "endpoint": ("endpoint", "endpoint-url", "parameters", "plugin", *_DATES),
+    "endpoint": ("endpoint", "endpoint-url", "parameters", "plugin", *DATES),
     "source": (
         "source", "attribution", "collection", "documentation-url", "endpoint", "licence",
-        "organisation", "pipelines", *_DATES,
+        "organisation", "pipelines", *DATES,
     ),
-    "log": ("bytes", "content-type", "elapsed", "endpoint", "resource", "status", *_DATES),
+    "log": ("bytes", "content-type", "elapsed", "endpoint", "resource", "status", *DATES),
     "resource": ("resource", "bytes", "organisations", "datasets", "endpoints", "start-date", "end-date"),
 }  # fmt: skip
 _NEEDS = {
@@ -35,10 +37,10 @@ _NEEDS = {
     "old-resource": ("old-resource", "status"),
 }
 _FILE_NAME = re.compile(r"\w[\w.-]*")
-_ISO_DATE = re.compile(r"(\d{4}-\d\d-\d\d.*)?")
 
 
 def hash_of_file(path: Path) -> str:
+    limits.check_file_size(path.stat().st_size)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -54,7 +56,7 @@ class Collection:
         self._files = root / "collection" / name / "resource"
 
     def table(self, name: str) -> Table:
-        return Table(self._root, f"collection/{self.name}/{name}.csv", _NEEDS[name])
+        return Table(self._root, f"collection/{self.name}/{name}.csv", _NEEDS[name], dates=DATES)
 
     @cached_property
     def urls(self) -> dict[str, str]:
@@ -66,7 +68,7 @@ class Collection:
         endpoints: dict[str, Endpoint] = {}
         for row in self.table("endpoint"):
             name = row["endpoint"].lower() or hash_of_url(row["endpoint-url"])
-            dates = _date(row, "start-date"), _date(row, "end-date")
+            dates = row.day("start-date"), row.day("end-date")
             if name not in endpoints or endpoints[name].end_date or not row["end-date"]:
                 endpoints[name] = Endpoint(name, row["endpoint-url"], row["plugin"], _parameters(row), *dates)
         return endpoints
@@ -83,7 +85,7 @@ class Collection:
                 row["licence"],
                 row["attribution"],
                 row["documentation-url"],
-                row["end-date"],
+                row.day("end-date"),
                 row["start-date"],
             )
             sources.setdefault(source.endpoint, []).append(source)
@@ -123,8 +125,8 @@ class Collection:
             add(
                 _file_name(row, "resource"),
                 row.several("endpoints"),
-                _date(row, "start-date"),
-                _date(row, "end-date"),
+                row.day("start-date"),
+                row.day("end-date"),
                 row,
             )
         for name, (endpoints, start, end) in self._logged().items():
@@ -132,15 +134,18 @@ class Collection:
                 add(name, endpoints, start, end)
         return sorted(resources.values(), key=lambda resource: resource.recency)
 
+    @cached_property
+    def fetches(self) -> list[Row]:
+        """The log, oldest first. Of a run of like results, it may have only the first and the last."""
+        return sorted(turns(self.table("log")), key=lambda row: row["entry-date"])
+
     def _logged(self) -> dict[str, tuple[list[str], str, str]]:
         """Each resource's endpoints, first day, and last day unless it is an endpoint's latest."""
-        rows = sorted(
-            (row for row in self.table("log") if row["resource"]), key=lambda row: row["entry-date"]
-        )
+        rows = [row for row in self.fetches if row["resource"]]
         current = set({row["endpoint"]: row["resource"] for row in rows}.values())
         logged: dict[str, tuple[list[str], str, str]] = {}
         for row in rows:
-            name, day = _file_name(row, "resource"), _date(row, "entry-date")
+            name, day = _file_name(row, "resource"), row.day("entry-date")
             endpoints, start, _ = logged.get(name, ([], day, ""))
             endpoints.append(row["endpoint"])
             logged[name] = endpoints, start, "" if row["resource"] in current else day
@@ -209,19 +214,22 @@ class Collection:
         """
         listing = Listing(visits, sources, ended)
         changes, unlisted = listing.changes(self.table("resource"), self.sightings(), today)
-        self.table("resource").update(changes)
-        if unlisted:
-            # One that only the log had keeps the day and the publishers that it had there.
-            logged = {resource.hash: resource for resource in self.resources}
-            new = [logged.get(name) or Resource(name, "", start_date=today) for name in unlisted]
-            self._append("resource", [listing.row(one) | {"bytes": self._size(one.hash)} for one in new])
-        if visits:
-            self._append("log", map(self._log_row, visits))
-        for stale in ("urls", "endpoints", "sources", "resources"):
+        with together():
+            if unlisted:
+                # One that only the log had keeps the day and the publishers that it had there.
+                logged = {resource.hash: resource for resource in self.resources}
+                new = [logged.get(name) or Resource(name, "", start_date=today) for name in unlisted]
+                rows = [listing.row(one) | {"bytes": self._size(one.hash)} for one in new]
+                self.table("resource").append(_HEADERS["resource"], rows, changes)
+            else:
+                self.table("resource").update(changes)
+            if visits:
+                self._append("log", map(self._log_row, visits))
+        for stale in ("urls", "endpoints", "sources", "resources", "fetches"):
             vars(self).pop(stale, None)
 
     def sightings(self) -> Sightings:
-        return Sightings(self.table("log"), self._files.with_name("log"))
+        return Sightings(self.fetches, self._files.with_name("log"))
 
     def _log_row(self, visit: Visit) -> dict[str, str]:
         return {
@@ -265,12 +273,6 @@ def _file_name(row: Row, column: str) -> str:
             row.place, f"'{name}' is not a resource's hash", "Give the file's name in resource/."
         )
     return name
-
-
-def _date(row: Row, column: str) -> str:
-    if not _ISO_DATE.fullmatch(text := row[column]):
-        raise ConfigError(row.place, f"{column} '{text}' is not an ISO date", "Write it like 2024-03-31.")
-    return text[:10]
 
 
 def is_gone(row: Row) -> bool:

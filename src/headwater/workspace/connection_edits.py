@@ -9,6 +9,7 @@ from typing import Any
 import tomlkit
 
 from headwater.files import replacing
+from headwater.workspace import typed
 from headwater.workspace.folder import SETTINGS_FILE
 
 
@@ -25,9 +26,9 @@ def erase_connection(root: Path, name: str) -> None:
 @contextmanager
 def _editing(root: Path) -> Iterator[Any]:
     path = (root / SETTINGS_FILE).resolve()
-    text = path.read_bytes().decode("utf-8-sig", "surrogateescape") if path.exists() else ""
+    text = typed.tidied(typed.text_of(path, SETTINGS_FILE)) if path.exists() else ""
     yield (document := tomlkit.parse(text))
     with replacing(path) as draft:
-        draft.write_bytes(document.as_string().encode(errors="surrogateescape"))
+        draft.write_bytes(document.as_string().encode())
         if path.exists():
             shutil.copymode(path, draft)

@@ -1,6 +1,5 @@
 """A dataset declared in one YAML file, `datasets/<name>.yaml`."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,10 +7,11 @@ from msgspec.structs import replace
 
 from headwater.model.dataset import ALWAYS, Dataset, Field, sql_name
 from headwater.model.errors import ConfigError, Place
-from headwater.model.profile import DateOrder, DecimalMark, Flags, Pair, Profile
+from headwater.model.profile import Pair, Profile
 from headwater.model.settings import Settings
 from headwater.workspace import yaml
 from headwater.workspace.checks import NAME, checked_bounds, checked_crs, checked_encoding
+from headwater.workspace.habits import Habits
 from headwater.workspace.profile import load_profile
 from headwater.workspace.specification import datatype_named
 
@@ -20,37 +20,53 @@ _GIVEN_BY_HEADWATER = ("entity", "prefix")
 
 
 class FieldDeclaration(Settings, frozen=True):
+    # A datatype.
     type: str = "text"
+    # An empty cell is the issue `missing value`. The entry is still published.
     required: bool = False
+    # For people.
     description: str = ""
+    # Other names for its column.
     columns: tuple[str, ...] = ()
+    # The allowed values, matched ignoring case, with ; between several. Another is kept, with an issue.
     categories: tuple[str, ...] = ()
+    # A dataset whose references are the allowed values. It is built first.
     dataset: str | None = None
+    # The least that a number may be.
     minimum: float | None = None
+    # The most.
     maximum: float | None = None
+    # On a point, the column of its easting or longitude. A longitude and a latitude field serve too.
     x: str | None = None
+    # That of its northing or latitude.
     y: str | None = None
 
 
-class Declaration(Settings, frozen=True):
+class Declaration(Habits, frozen=True):
+    # For people.
     name: str = ""
+    # Likewise.
     description: str = ""
+    # The field that identifies a row among its publisher's. By default, the field `reference`.
     reference: str | None = None
+    # The folder of its files and rules. By default, its name.
     collection: str | None = None
+    # That of its references. By default, its name.
     prefix: str | None = None
+    # The least and the most that `assign` may use. Datasets with no range share one series.
     entities: tuple[int, int] | None = None
+    # For sources that state none.
     licence: str = ""
+    # Likewise.
     attribution: str = ""
+    # The profile of its habits. By default, the workspace's.
     profile: str | None = None
+    # That of coordinates in files that declare none. All geometry is published in WGS84.
     crs: str | None = None
+    # [west, south, east, north] in degrees, or a WKT polygon. With them, swapped coordinates are put right.
     bounds: tuple[float, float, float, float] | str | None = None
-    date_order: DateOrder | None = None
-    months: tuple[str, ...] = ()
-    decimal_mark: DecimalMark | None = None
+    # What a text file is in when it is not Unicode. By default, windows-1252.
     encoding: str | None = None
-    null_words: tuple[str, ...] = ()
-    yes_words: tuple[str, ...] = ()
-    no_words: tuple[str, ...] = ()
 
 
 def _check_order(least: float | None, most: float | None, place: Place) -> None:
@@ -160,25 +176,15 @@ def _check_name(name: str, fields: dict[str, Field], place: Place) -> None:
 
 def _profile(profile: Profile, declared: Declaration, node: yaml.Mapping) -> Profile:
     """The named profile, with the file's own settings over it."""
-    geometry, dates, flags = profile.geometry, profile.dates, profile.flags
+    geometry = profile.geometry
     if declared.crs is not None:
         geometry = replace(geometry, crs=checked_crs(declared.crs, node.place("crs")))
     if declared.bounds is not None:
         geometry = replace(
             geometry, bounds=checked_bounds(declared.bounds, node.place("bounds")), bounds_name=None
         )
-    if declared.months and len(declared.months) != 12:
-        raise ConfigError(node.place("months"), "there are twelve months", "List them all, January first.")
+    for setting, problem, remedy in declared.mistakes():
+        raise ConfigError(node.place(setting), problem, remedy)
     encoding = declared.encoding and checked_encoding(declared.encoding, node.place("encoding"))
-    nulls = [f"(?i:{re.escape(word)})" for word in declared.null_words] + [profile.null_pattern]
-    return replace(
-        profile,
-        geometry=geometry,
-        dates=replace(
-            dates, order=declared.date_order or dates.order, months=declared.months or dates.months
-        ),
-        numbers=replace(profile.numbers, decimal_mark=declared.decimal_mark or profile.numbers.decimal_mark),
-        flags=Flags(flags.yes + declared.yes_words, flags.no + declared.no_words),
-        encodings=(*profile.encodings[:-1], encoding or profile.encodings[-1]),
-        null_pattern="|".join(filter(None, nulls)) or None,
-    )
+    encodings = (*profile.encodings[:-1], encoding or profile.encodings[-1])
+    return replace(declared.over(profile), geometry=geometry, encodings=encodings)

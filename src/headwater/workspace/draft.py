@@ -2,11 +2,11 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from headwater.files import replacing
+from headwater.files import replacing, together
 from headwater.model.dataset import Dataset
 from headwater.workspace.folder import SETTINGS_FILE, WorkspaceFolder
 
@@ -52,11 +52,10 @@ class Draft:
 
     def land(self) -> None:
         """Every file is copied beside its place before any takes it."""
-        with ExitStack() as landing:
-            for name in reversed(self.edited()):
-                shutil.copyfile(
-                    self._root / name, landing.enter_context(replacing(self._workspace.root / name))
-                )
+        with together():
+            for name in self.edited():
+                with replacing(self._workspace.root / name) as draft:
+                    shutil.copyfile(self._root / name, draft)
 
 
 def _stamps(root: Path, patterns: Iterable[str]) -> dict[str, tuple[int, int, int]]:

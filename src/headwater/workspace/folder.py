@@ -25,15 +25,20 @@ _MARKS = (SETTINGS_FILE, "specification", "datasets")
 
 
 class ConnectionSettings(Settings, frozen=True):
+    # The database's address, without its password.
     url: str = ""
+    # Or the environment variable that holds the whole address.
     url_env: str = ""
+    # The environment variable that holds the password.
     password_env: str = ""
+    # Where its tables go.
     schema: str = ""
     # Known only so that it can be refused with a remedy.
     password: str = ""
 
 
 class ServerSettings(Settings, frozen=True):
+    # The address to listen on; 0.0.0.0 is all of them.
     host: str = "127.0.0.1"
     # For both ports, 0 picks a free one.
     port: int = 8000
@@ -43,16 +48,21 @@ class ServerSettings(Settings, frozen=True):
     proxies: tuple[str, ...] = ("127.0.0.1", "::1")
     # PEM files, for HTTPS and FTPS.
     tls_certificate: str = ""
+    # The certificate's key.
     tls_key: str = ""
+    # Whether to run the FTP drop.
     ftp: bool = True
     # By default 2121, or a free one if that is taken or `port` is 0.
     ftp_port: int | None = None
     # Such as 60000-60100.
     ftp_passive_ports: str = ""
+    # Print a line for each request, without its query. Faults and failed sign-ins are always printed.
     log_requests: bool = False
+    # The name on every page.
     title: str = "Headwater"
     # The URL of a MapLibre style, or of raster tiles with {z}/{x}/{y}.
     base_map: str = ""
+    # The credit that the map shows.
     base_map_attribution: str = ""
     # Any others that the style loads from, such as https://fonts.example.org.
     base_map_hosts: tuple[str, ...] = ()
@@ -64,11 +74,15 @@ class ServerSettings(Settings, frozen=True):
 
 
 class WorkspaceSettings(Settings, frozen=True):
+    # The habits of datasets that name none: by default england for those in specification/, else base.
     profile: str | None = None
-    # URLs, or paths from the workspace.
+    # A path from the workspace, or a sqlite:/// or postgresql:// URL.
     catalogue: str = ".headwater/catalogue.sqlite3"
+    # A path from the workspace, or a URL.
     tables: str = ".headwater/tables"
+    # Likewise: the originals of flows, harvests and uploads.
     resources: str = ".headwater/resources"
+    # Likewise. It can be deleted whenever no command is running.
     cache: str = ".headwater/cache"
     connections: dict[str, ConnectionSettings] = msgspec.field(default_factory=dict)
     server: ServerSettings = ServerSettings()

@@ -1,7 +1,7 @@
 """Finds the mistakes in a collection's own tables."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from headwater.model.errors import Place, suggest
 from headwater.model.resource import Endpoint
 from headwater.workspace.collection import Collection, hash_of_url
 from headwater.workspace.findings import SHA256, Findings
+from headwater.workspace.log import turns
 from headwater.workspace.table import OnMistake, Row, Table, caught
 
 _TABLES = ("endpoint", "source", "resource", "old-resource", "log")
@@ -66,11 +67,16 @@ class _Excerpt(Collection):
     def table(self, name: str) -> Table:
         return _Rows(self._rows.get(name, ()))
 
+    @cached_property
+    def fetches(self) -> list[Row]:
+        return list(self.table("log"))
+
 
 def lint_collection(collection: Collection, known: Known, findings: Findings) -> Hashes:
     """Returns the hashes that its rules may name."""
     on_mistake = findings.of("bad table")
-    rows = {name: list(collection.table(name).rows(on_mistake)) for name in _TABLES}
+    rows = {name: list(collection.table(name).rows(on_mistake)) for name in _TABLES if name != "log"}
+    rows["log"] = list(turns(collection.table("log"), on_mistake))
     for name in _TABLES:
         _read_each(name, rows[name], on_mistake)
     hashes = Hashes(

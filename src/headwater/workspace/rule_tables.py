@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from headwater.workspace.rulebook import OLD_ENTITY_HEADER
-
+OLD_ENTITY_HEADER = ("old-entity", "status", "entity", "notes", "end-date", "entry-date", "start-date")
 SCOPE = ("dataset", "endpoint", "resource")
 _RANGE = ("entity-minimum", "entity-maximum")
 
@@ -59,6 +58,11 @@ TABLES = {
     ),
     "old-entity": RuleTable(
         "Moves an entity to another (301), or retires it (410).", OLD_ENTITY_HEADER, ("old-entity", "status")
+    ),
+    "distinct": RuleTable(
+        "Says that two entities in one place are not duplicates.",
+        ("entity", "other", "notes", "entry-date"),
+        ("entity", "other"),
     ),
     "entity-organisation": RuleTable(
         "Names the authority for a range of entities.",

@@ -12,10 +12,10 @@ from headwater.model.resource import Resource
 from headwater.model.rules import IGNORE, EntityRules, Rule, Rules
 from headwater.model.settings import fingerprint
 from headwater.workspace.checks import checked_pattern, conversion
-from headwater.workspace.collection import is_gone
+from headwater.workspace.collection import DATES, is_gone
+from headwater.workspace.rule_tables import OLD_ENTITY_HEADER as OLD_ENTITY_HEADER
+from headwater.workspace.rule_tables import TABLES
 from headwater.workspace.table import OnMistake, Row, Table, stop
-
-OLD_ENTITY_HEADER = ("old-entity", "status", "entity", "notes", "end-date", "entry-date", "start-date")
 
 R = TypeVar("R", bound=Rule)
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class RuleBook:
             "filter",
             rules.Filter,
             ["field", "pattern"],
-            lambda row: [row.required("field"), self._pattern(row)],
+            lambda row: [self._spelt(row.required("field")), self._pattern(row)],
         )
         self._patch = self._load("patch", rules.Patch, ["pattern", "value"], self._patch_values)
         self._default = self._load(
@@ -89,7 +89,10 @@ class RuleBook:
             self._convert.setdefault(self._scope(row), {}).update(settings)
 
     def table(self, name: str, *needs: str) -> Table:
-        return Table(self._root, f"pipeline/{self._dataset.collection}/{name}.csv", needs)
+        takes = (*TABLES[name].header, "dataset") if name == "expect" else TABLES[name].header
+        dates = DATES if name == "old-entity" else ()
+        path = f"pipeline/{self._dataset.collection}/{name}.csv"
+        return Table(self._root, path, needs, takes=takes, dates=dates)
 
     def for_resource(self, resource: Resource) -> Rules:
         scopes = self._scopes_of(resource)
@@ -191,14 +194,18 @@ class RuleBook:
         return scoped
 
     def _field(self, row: Row, column: str = "field") -> str:
-        if (field := row.required(column)) not in self._fields:
-            twins = [name for name in self._dataset.fields if name.lower() == field.lower()]
-            if len(twins) != 1:
-                remedy = suggest(field, self._dataset.fields)
-                raise ConfigError(row.place, f"{self._dataset.name} has no field '{field}'", remedy)
-            field = twins[0]
+        if (field := self._spelt(row.required(column))) not in self._fields:
+            remedy = suggest(field, self._dataset.fields)
+            raise ConfigError(row.place, f"{self._dataset.name} has no field '{field}'", remedy)
         self.targets.add(field)
         return field
+
+    def _spelt(self, name: str) -> str:
+        """In the dataset's own letter case."""
+        if name in self._fields:
+            return name
+        twins = [field for field in self._dataset.fields if field.lower() == name.lower()]
+        return twins[0] if len(twins) == 1 else name
 
     def _pattern(self, row: Row, required: bool = False) -> str:
         if required:

@@ -41,7 +41,11 @@ class Sheet:
             else encoding_of(content, Profile().encodings)
         )
         self._encoding = "utf-8" if encoding == "utf-8-sig" else encoding
-        self.lines = io.StringIO(content.decode(self._encoding, "surrogateescape"), newline="").readlines()
+        try:
+            text = content.decode(self._encoding, "surrogateescape")
+        except UnicodeDecodeError:
+            raise ConfigError(Place(name), f"it is not whole {encoding}", "Save it as UTF-8.") from None
+        self.lines = io.StringIO(text, newline="").readlines()
 
     @cached_property
     def layout(self) -> Layout:

@@ -1,14 +1,14 @@
 """What a collection's log says was last seen, and where."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from headwater.workspace.table import Table
+from headwater.workspace.table import Row
 
 
 class Sightings:
-    def __init__(self, log: Table, daily: Path) -> None:
+    def __init__(self, log: Iterable[Row], daily: Path) -> None:
         """`daily` is digital-land's folder of one JSON file for each day and endpoint."""
         seen = [(r["entry-date"], r["endpoint"].lower(), r["resource"]) for r in log if r["resource"]]
         seen += _not_yet_in_table(daily, max(seen)[0][:10] if seen else "")

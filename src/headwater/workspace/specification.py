@@ -28,11 +28,11 @@ class Specification:
         self._root, self._today = root, today.isoformat()
 
     def _table(self, name: str, *needs: str) -> Table:
-        return Table(self._root, f"specification/{name}.csv", needs)
+        return Table(self._root, f"specification/{name}.csv", needs, dates=["end-date"] * (name == "field"))
 
     @cached_property
     def datasets(self) -> dict[str, Row]:
-        return {row["dataset"]: row for row in self._table("dataset", "dataset")}
+        return {row["dataset"]: row for row in self._table("dataset", "dataset") if row["dataset"]}
 
     @cached_property
     def fields(self) -> dict[str, Row]:
@@ -42,7 +42,7 @@ class Specification:
     def _dataset_fields(self) -> dict[str, list[Row]]:
         rows: dict[str, list[Row]] = {}
         for row in self._table("dataset-field", "dataset", "field"):
-            rows.setdefault(row["dataset"], []).append(row)
+            rows.setdefault(row["dataset"].lower(), []).append(row)
         return rows
 
     def wording(self, table: str) -> dict[str, str]:
@@ -54,14 +54,14 @@ class Specification:
         return Field(
             name,
             datatype_named(row["datatype"] or "text", profile, row.place),
-            published=not row["end-date"] or row["end-date"] > self._today,
+            published=not "" < row.day("end-date") <= self._today,
             refers=row["typology"] in _REFERRING,
         )
 
     def dataset(self, name: str, profile: Profile) -> Dataset:
         row = self.datasets[name]
         fields = {field: Field(field, matched=False) for field in ALWAYS}
-        for listed in self._dataset_fields.get(name, []):
+        for listed in self._dataset_fields.get(name.lower(), []):
             if (field := listed["field"]) not in self.fields:
                 remedy = suggest(field, self.fields, "Add it there.")
                 raise ConfigError(listed.place, f"field.csv has no field '{field}'", remedy)

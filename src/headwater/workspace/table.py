@@ -8,6 +8,7 @@ import shutil
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO, TypeVar
@@ -17,16 +18,22 @@ from headwater.model import limits
 from headwater.model.errors import ConfigError, Place, suggest
 from headwater.model.profile import Profile
 from headwater.read.text import SEPARATORS, encoding_of, telling_sample
+from headwater.workspace.cells import iso_dates, whole_number
 
 T = TypeVar("T")
 
 _TOP_LINES = 10
+# The last line of a table that was copied from Markdown.
+_FENCE = ["```"]
 # A row that is added may go without these, if its table has no such column.
 _NOTES = {"bytes", "collection", "entry-date", "source", "status"}
-_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
+# A year or a month alone sorts as it should.
+_ISO_DATE = re.compile(r"(\d{4}(-\d\d(-\d\d.*)?)?)?")
 
 # Is told of each mistake in a table. If it returns, reading goes on without that row.
 OnMistake = Callable[[ConfigError], None]
+# The cells to set in the rows that start on these lines.
+Changes = Mapping[int, Mapping[str, str]]
 
 
 def stop(mistake: ConfigError) -> None:
@@ -66,9 +73,16 @@ class Row:
         raise ConfigError(self.place, f"{column} is blank", "Fill it in, or delete the line.")
 
     def integer(self, column: str) -> int:
-        if not _WHOLE_NUMBER.fullmatch(value := self.required(column)):
+        if (number := whole_number(value := self.required(column))) is None:
             raise not_whole(self.place, column, value)
-        return int(value.partition(".")[0])
+        return number
+
+    def day(self, column: str) -> str:
+        """Blank, or in ISO form. The table must have the column among its `dates`."""
+        if not _ISO_DATE.fullmatch(text := self[column]):
+            problem = f"{column} '{text}' is not a date, or could be either of two"
+            raise ConfigError(self.place, problem, "Write it like 2024-03-31.")
+        return text[:10]
 
     def several(self, column: str) -> tuple[str, ...]:
         return tuple(filter(None, map(str.strip, self[column].split(";"))))
@@ -96,9 +110,20 @@ def too_many_cells(place: Place) -> ConfigError:
 
 
 class Table:
-    def __init__(self, root: Path, name: str, needs: Sequence[str]) -> None:
-        """`needs` are the columns without which the table means nothing."""
-        self.path, self.name, self.needs = root / name, name, needs
+    def __init__(
+        self,
+        root: Path,
+        name: str,
+        needs: Sequence[str],
+        *,
+        takes: Sequence[str] = (),
+        dates: Sequence[str] = (),
+    ) -> None:
+        """`needs` are the columns without which the table means nothing, and `takes` its others.
+
+        Cells in the columns `dates` are given in ISO form wherever they are sure.
+        """
+        self.path, self.name, self.needs, self._takes, self._dates = root / name, name, needs, takes, dates
         self._known = {*needs, "dataset", "resource", "endpoint"}
 
     def __iter__(self) -> Iterator[Row]:
@@ -120,6 +145,18 @@ class Table:
     def _rows(self, on_mistake: OnMistake) -> Iterator[Row]:
         if not (layout := self.layout()):
             return
+        dated = [layout.columns[name] for name in self._dates if name in layout.columns]
+        spellings = None
+        for row in self._as_written(layout, on_mistake):
+            for at in dated:
+                if (cell := row.cells[at]) and cell[4:5] != "-":
+                    if spellings is None:
+                        every = self._as_written(layout, lambda _: None)
+                        spellings = iso_dates({own.cells[at].strip() for own in every for at in dated})
+                    row.cells[at] = spellings.get(cell.strip(), cell)
+            yield row
+
+    def _as_written(self, layout: Layout, on_mistake: OnMistake) -> Iterator[Row]:
         with self.path.open(encoding=layout.encoding, errors="replace", newline="") as file:
             text = unicodedata.normalize("NFC", file.read())
         lines = islice(io.StringIO(text, newline=""), layout.header_line, None)
@@ -129,7 +166,7 @@ class Table:
             for cells in records:
                 if len(cells) > layout.width and "".join(cells[layout.width :]).strip():
                     on_mistake(too_many_cells(Place(self.name, line)))
-                elif any(map(str.strip, cells)):
+                elif any(map(str.strip, cells)) and cells != _FENCE:
                     yield Row(
                         self.name, line, layout.columns, cells + [""] * max(1, layout.width + 1 - len(cells))
                     )
@@ -163,13 +200,24 @@ class Table:
                     .replace("?", ".")
                 )
                 raise ConfigError(Place(self.name, number), f"there is no column '{name}'", close)
+        self._check_spelling(names, Place(self.name, number))
         newline = top[number - 1][len(top[number - 1].rstrip("\r\n")) :] or "\n"
         columns = {name: index for index, name in enumerate(names)}
         spaced = top[number - 1].count(separator + " ") == len(names) - 1 > 0
         return Layout(encoding, separator, spaced, newline, number, columns, len(names))
 
-    def append(self, header: Sequence[str], rows: Iterable[Mapping[str, str]]) -> None:
-        with self.appending(header) as (file, layout):
+    def _check_spelling(self, names: Sequence[str], place: Place) -> None:
+        """A rule under `endpiont` would otherwise apply to every file."""
+        absent = [name for name in self._takes if name not in names]
+        for name in (name for name in names if absent and name not in self._takes):
+            for meant in get_close_matches(name, absent, n=1, cutoff=0.85):
+                raise ConfigError(place, f"the column '{name}' would be ignored", f"Rename it '{meant}'.")
+
+    def append(
+        self, header: Sequence[str], rows: Iterable[Mapping[str, str]], changes: Changes | None = None
+    ) -> None:
+        """`changes` are made in the same write."""
+        with self.appending(header, changes) as (file, layout):
             writer = csv.writer(file, delimiter=layout.separator, lineterminator=layout.newline)
             for row in rows:
                 self.check_columns(
@@ -178,9 +226,14 @@ class Table:
                 cells = {layout.columns.get(name): value for name, value in row.items()}
                 writer.writerow([cells.get(index, "") for index in range(layout.width)])
 
-    def update(self, changes: Mapping[int, Mapping[str, str]]) -> None:
-        """Sets cells in the rows that start on these lines."""
-        if not changes or not (layout := self.layout()):
+    def update(self, changes: Changes) -> None:
+        if changes and (layout := self.layout()):
+            with replacing(self.path) as draft:
+                self._copy(draft, layout, changes)
+
+    def _copy(self, draft: Path, layout: Layout, changes: Changes | None) -> None:
+        if not changes:
+            shutil.copyfile(self.path, draft)
             return
         with self.path.open(encoding=layout.encoding, errors="surrogateescape", newline="") as file:
             lines = file.readlines()
@@ -196,8 +249,7 @@ class Table:
             line = io.StringIO()
             csv.writer(line, delimiter=layout.separator, lineterminator=layout.newline).writerow(cells)
             lines[number - 1 : number - 1 + records.line_num] = [line.getvalue()]
-        with replacing(self.path) as draft:
-            draft.write_text("".join(lines), layout.encoding, "surrogateescape", newline="")
+        draft.write_text("".join(lines), layout.encoding, "surrogateescape", newline="")
 
     def check_columns(self, layout: Layout, names: Iterable[str]) -> None:
         if missing := [name for name in names if name not in layout.columns]:
@@ -205,11 +257,13 @@ class Table:
             raise ConfigError(place, f"there is no column '{missing[0]}'", "Add it to the header.")
 
     @contextmanager
-    def appending(self, header: Sequence[str]) -> Iterator[tuple[TextIO, Layout]]:
+    def appending(
+        self, header: Sequence[str], changes: Changes | None = None
+    ) -> Iterator[tuple[TextIO, Layout]]:
         """A copy to write lines to, which takes the table's place if all goes well."""
         with replacing(self.path) as draft:
-            if self.layout():
-                shutil.copyfile(self.path, draft)
+            if layout := self.layout():
+                self._copy(draft, layout, changes)
             else:
                 draft.write_text(",".join(header) + "\n", encoding="utf-8")
             layout = Table(draft.parent, draft.name, self.needs).layout()

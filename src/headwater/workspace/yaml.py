@@ -4,7 +4,6 @@ Values stay as they were written until a setting's type says what they are, so t
 """
 
 import re
-import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -16,13 +15,14 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from headwater.model import limits
 from headwater.model.errors import ConfigError, Place, suggest
-from headwater.model.profile import Profile
-from headwater.read.text import encoding_of
+from headwater.model.settings import Settings
+from headwater.workspace import typed
 
 S = TypeVar("S", bound=msgspec.Struct)
 Value = Union[str, list["Value"], "Mapping", None]
 
-_NULL = "tag:yaml.org,2002:null"
+_TAGS = "tag:yaml.org,2002:"
+_SYNTAX = "Check the indentation, and quote text that holds a colon or a brace."
 _WORDS = {"yes": "true", "no": "false", "on": "true", "off": "false"}
 
 
@@ -52,13 +52,16 @@ class Mapping:
     def convert(self, model: type[S], *others: str) -> S:
         """One setting at a time, so that a mistake is reported on its own line. `others` are left alone."""
         settings = {setting.encode_name: setting for setting in msgspec.structs.fields(model)}
-        values = {}
+        values, seen = {}, set()
         for written, (value, place) in self.items.items():
             if (key := setting_name(written)) in others:
                 continue
             if key not in settings:
                 remedy = suggest(key, [*settings, *others])
                 raise ConfigError(place, f"there is no setting '{written}'", remedy)
+            if key in seen:
+                raise ConfigError(place, f"'{written}' is a duplicate", "Delete one of them.")
+            seen.add(key)
             if value is not None:
                 values[settings[key].name] = self._value(value, settings[key].type, key, place)
         for key in (key for key, field in settings.items() if field.required and field.name not in values):
@@ -87,6 +90,9 @@ class Mapping:
     def _value(self, value: Value, kind: Any, key: str, place: Place) -> Any:
         kinds = [kind, *get_args(kind)] if get_origin(kind) not in (tuple, dict) else [kind]
         choices = [choice for own in kinds if get_origin(own) is Literal for choice in get_args(own)]
+        models = [own for own in kinds if isinstance(own, type) and issubclass(own, Settings)]
+        if isinstance(value, Mapping) and len(models) == 1:
+            return value.convert(models[0])
         if isinstance(value, str) and bool in kinds:
             value = _WORDS.get(value.lower(), value)
         elif isinstance(value, str) and choices:
@@ -94,12 +100,15 @@ class Mapping:
         elif isinstance(value, str) and tuple[str, ...] in kinds and "," not in value:
             value = [value]
         try:
-            return msgspec.convert(plain(value), kind, strict=False)
+            converted = msgspec.convert(plain(value), kind, strict=False)
         except msgspec.ValidationError as error:
             spelt = " or ".join(choice if choice[0].isalpha() else f'"{choice}"' for choice in choices)
             remedy = f"Use {spelt}." if choices else f"{self.page} has an example."
-            shown = f" {value!r}" if isinstance(value, str) else " this"
+            shown = f" {value[:80]!r}" if isinstance(value, str) else " this"
             raise ConfigError(place, f"{key} cannot be{shown} ({error})", remedy) from None
+        if not typed.has_usable_numbers(converted):
+            raise ConfigError(place, f"{key} is out of range", "Give an ordinary number.")
+        return converted
 
 
 def setting_name(written: str) -> str:
@@ -114,45 +123,67 @@ def plain(value: Value) -> Any:
 
 
 def load(path: Path, shown: str, page: str) -> Mapping:
-    if path.stat().st_size > limits.SETTINGS_BYTES:
-        problem = f"the file is larger than {limits.SETTINGS_BYTES // limits.MIB} MiB"
-        raise ConfigError(Place(shown), problem, "Is it the right one?")
-    data = path.read_bytes()
-    return parse(data.decode(encoding_of(data, Profile().encodings), "replace"), shown, page)
+    return parse(typed.text_of(path, shown), shown, page)
 
 
 def parse(text: str, shown: str, page: str) -> Mapping:
-    left = limits.SETTINGS_VALUES
-
-    def value_of(node: Node | None, where: Place) -> Value:
-        nonlocal left
-        # Aliases can make a small file hold billions.
-        if (left := left - 1) < 0:
-            raise ConfigError(
-                where, f"there are over {limits.SETTINGS_VALUES:,} values", "Use fewer aliases."
-            )
-        if isinstance(node, SequenceNode):
-            return [value_of(item, Place(shown, item.start_mark.line + 1)) for item in node.value]
-        if not isinstance(node, MappingNode):
-            if node is None or node.tag == _NULL:
-                return None
-            # ruamel marks where a folded text was folded.
-            return str(node.value).replace("\a", "") if getattr(node, "style", "") == ">" else str(node.value)
-        items: dict[str, tuple[Value, Place]] = {}
-        for key, value in node.value:
-            name, place = str(key.value), Place(shown, key.start_mark.line + 1)
-            if name in items:
-                raise ConfigError(place, f"'{name}' is a duplicate", "Delete one of them.")
-            items[name] = value_of(value, place), place
-        return Mapping(items, where, page)
-
-    top = Place(shown, 1)
+    top, composer = Place(shown, 1), YAML()
+    # YAML lets a name be given to a second value.
+    composer.composer.warn_double_anchors = False
     try:
-        value = value_of(YAML().compose(unicodedata.normalize("NFC", text)), top)
-    except (YAMLError, RecursionError) as error:
+        value = _Reader(shown, page).value(composer.compose(typed.tidied(text)), top)
+    except RecursionError:
+        raise typed.too_deep(shown) from None
+    except (YAMLError, OverflowError, ValueError, AssertionError) as error:
         marked = isinstance(error, MarkedYAMLError) and error.problem_mark
-        place = Place(shown, marked.line + 1 if marked else None)
-        problem = f"this is not valid YAML ({getattr(error, 'problem', None) or error})"
-        remedy = "Check the indentation, and quote text that holds a colon or a brace."
-        raise ConfigError(place, problem, remedy) from None
+        line = marked.line + 1 if marked else text.count("\n", 0, getattr(error, "position", 0)) + 1
+        said = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        remedy = "Indent with spaces, not tabs." if "'\\t'" in said else _SYNTAX
+        raise ConfigError(Place(shown, line), f"this is not valid YAML ({said})", remedy) from None
     return Mapping({"": (value, top)}, top, page).below("")
+
+
+class _Reader:
+    def __init__(self, shown: str, page: str) -> None:
+        self._shown, self._page, self._left = shown, page, limits.SETTINGS_VALUES
+
+    def value(self, node: Node | None, where: Place) -> Value:
+        # Aliases can make a small file hold billions.
+        self._left -= 1
+        if self._left < 0:
+            problem = f"there are over {limits.SETTINGS_VALUES:,} values"
+            raise ConfigError(where, problem, "Use fewer aliases.")
+        if node is None or node.tag == f"{_TAGS}null":
+            return None
+        if not str(node.tag).startswith(_TAGS):
+            raise ConfigError(where, f"YAML takes {node.tag} for a tag", "Put the whole text in quotes.")
+        if isinstance(node, SequenceNode):
+            return [self.value(item, self._place(item)) for item in node.value]
+        return self._mapping(node, where) if isinstance(node, MappingNode) else _text(node, where)
+
+    def _mapping(self, node: MappingNode, where: Place) -> Mapping:
+        items: dict[str, tuple[Value, Place]] = {}
+        merged: dict[str, tuple[Value, Place]] = {}
+        for key, written in node.value:
+            place = self._place(key)
+            if isinstance(key, MappingNode | SequenceNode):
+                raise ConfigError(place, "a name was expected here", _SYNTAX)
+            name, value = _text(key, place), self.value(written, place)
+            if key.tag == f"{_TAGS}merge":
+                for other in reversed(value) if isinstance(value, list) else [value]:
+                    merged |= Mapping({name: (other, place)}, place, self._page).below(name).items
+            elif items.setdefault(name, item := (value, place)) is not item:
+                raise ConfigError(place, f"'{name}' is a duplicate", "Delete one of them.")
+        return Mapping(merged | items, where, self._page)
+
+    def _place(self, node: Node) -> Place:
+        return Place(self._shown, node.start_mark.line + 1)
+
+
+def _text(node: Node, place: Place) -> str:
+    # ruamel marks where a folded text was folded.
+    text = str(node.value).replace("\a", "") if getattr(node, "style", "") == ">" else str(node.value)
+    if "\0" in text:
+        raise ConfigError(place, "the text holds a zero byte", "Use single quotes around a backslash.")
+    # JSON spells an emoji as two halves.
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,11 +1,11 @@
 """A StreamSets export: the file, and the settings of its stages."""
 
+import json
 import zipfile
 import zlib
-from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -13,6 +13,7 @@ from headwater.model.errors import UsageError
 from headwater.model.limits import MIB, STAGES
 
 T = TypeVar("T")
+_Pixels = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 EXPORT_BYTES = 64 * MIB
 _REMEDY = "Export the pipeline from Data Collector or Control Hub as JSON, or as a zip."
@@ -42,8 +43,8 @@ class _Configured(_Part, kw_only=True):
 class _Drawing(_Part):
     label: str | None = None
     description: str | None = None
-    x_pos: float | None = None
-    y_pos: float | None = None
+    x_pos: _Pixels | None = None
+    y_pos: _Pixels | None = None
 
 
 class Stage(_Configured):
@@ -188,7 +189,7 @@ def _documents(path: Path) -> list[bytes]:
 
 
 def _parsed(data: bytes) -> Export | None:
-    top = msgspec.json.decode(data.removeprefix(BOM_UTF8))
+    top = msgspec.json.decode(data.decode(json.detect_encoding(data)))
     if not isinstance(top, dict):
         return None
     if "stages" in top:
