@@ -142,7 +142,7 @@ def test_a_lookalike_in_the_same_file_gets_its_own_entity(site, known, new):
 
 def test_lookalikes_are_told_apart_across_the_parts_of_a_large_file(site, monkeypatch):
     monkeypatch.setattr(lines, "BATCH_BYTES", 200)
-    monkeypatch.setattr("headwater.datasets.steps.TASK_ROWS", 10)
+    monkeypatch.setattr("headwater.datasets.ranges.TASK_ROWS", 10)
     declare(site)
     lookups(site, II=1, filler=2)
     site.resource("reference,name\nII,x\n" + "filler,x\n" * 100 + "II*,y\n")

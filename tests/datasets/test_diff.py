@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from headwater.datasets import steps
 from headwater.store.folder import Folder
 from tests.stages.planning import ENDPOINT, A, B, built, declare, lookups
 
@@ -74,7 +73,7 @@ def test_a_field_that_comes_or_goes_is_a_change(site):
 
 
 def test_only_the_ranges_that_differ_are_compared(site, monkeypatch):
-    monkeypatch.setattr(steps, "TASK_ROWS", 20)
+    monkeypatch.setattr("headwater.datasets.ranges.TASK_ROWS", 20)
     lookups(site, **{f"r{n}": n for n in range(1, 200)})
     site.resource("reference,name\n" + "".join(f"r{n},x\n" for n in range(1, 100)))
     site.api.build()

@@ -1,6 +1,7 @@
 """A build redoes only what changed, and always equals a build from nothing."""
 
 import multiprocessing
+import random
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -39,7 +40,7 @@ def from_nothing(site):
 def small_tasks(stack, batch_bytes=150, rows=6):
     """So that a few rows are split, packed and partitioned as millions would be."""
     stack.enter_context(patch("headwater.read.lines.BATCH_BYTES", batch_bytes))
-    stack.enter_context(patch("headwater.datasets.steps.TASK_ROWS", rows))
+    stack.enter_context(patch("headwater.datasets.ranges.TASK_ROWS", rows))
     stack.enter_context(patch("headwater.datasets.steps.MAX_PIECES", 1))
     stack.enter_context(patch("headwater.datasets.steps.FEW_LOOKUP_FILES", 0))
 
@@ -239,3 +240,19 @@ def test_a_file_that_is_cut_into_spans_gives_what_it_would_whole(site, last):
     ):
         assert from_nothing(site) == whole
     assert not spill.called
+
+
+def test_entities_that_are_numbered_in_no_order_are_sorted_in_passes(site):
+    site.declare(PLACES)
+    numbers = random.Random(1).sample(range(1, 1000), 60)
+    site.rules("lookup", *({"reference": f"r{n}", "entity": entity} for n, entity in enumerate(numbers)))
+    site.resource("reference,name\n" + "".join(f"r{n % 60},Mill {n}\n" for n in range(150)))
+    site.api.build()
+    whole, steps = contents(site.api), []
+    shutil.rmtree(site.root / ".headwater")
+    with ExitStack() as stack:
+        small_tasks(stack, batch_bytes=60, rows=5)
+        stack.enter_context(patch("headwater.datasets.ranges.WAYS", 2))
+        headwater.Workspace(site.root, progress=lambda *step: steps.append(step[:2])).build()
+    assert steps.count(("places: sorting entries", 0)) > 1
+    assert contents(site.api) == whole

@@ -73,14 +73,19 @@ class Outcome(msgspec.Struct):
         self.notes += [(issue_type, None, value, line) for issue_type, value, line in notes]
 
 
-class Numbered(msgspec.Struct, frozen=True):
-    """A cached file of entries in entity order, with its issues in the issue table's folder."""
+class Sorted(msgspec.Struct, frozen=True):
+    """A cached file of entries in entity order."""
 
     name: str
     rows: int
     size: int
     # Evenly spaced entities, from the least to the greatest.
     marks: list[int]
+
+
+class Numbered(Sorted, frozen=True):
+    """With its issues in the issue table's folder."""
+
     issues: dict[str, int]
     # For each resource: entries with no entity, and entries whose entity is retired.
     dropped: dict[str, tuple[int, int]]

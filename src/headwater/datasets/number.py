@@ -5,21 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec.structs import asdict
 
 from headwater.datasets import tables
 from headwater.datasets.lookups import LOOSE, Lookups
 from headwater.datasets.manifest import Numbered, Piece
+from headwater.datasets.ranges import write_sorted
 from headwater.model.columns import ENTITY, ENTRY, MOVED_FROM, PRIORITY, RESOURCE, SCOPE, referent
 from headwater.model.dataset import Dataset
 from headwater.model.directory import Directory
 from headwater.model.resource import Resource
 from headwater.model.rules import EntityRules
 from headwater.stages import organisation
-from headwater.stages.batch import ISSUES, Batch, footprint, per_entry
+from headwater.stages.batch import ISSUES, Batch, per_entry
 from headwater.stages.organisation import ORGANISATION, with_value
 from headwater.store.folder import Folder
 
-MARKS = 256
 RETIRED = "@retired"
 TRIED = "@tried"
 _CURIE = r"^(?P<prefix>[A-Za-z0-9_-]+):(?P<reference>[A-Za-z0-9_-].*)$"
@@ -91,21 +92,12 @@ class Numbering(NamedTuple):
 
         lost = batch.entries.filter(pl.col(ENTITY).is_null()).group_by(RESOURCE)
         dropped = lost.agg(unknown=(~pl.col(RETIRED)).sum(), retired=pl.col(RETIRED).sum())
-        entries = (
-            tables.conformed(batch.entries, tables.entry_schema(self.dataset)).drop_nulls(ENTITY).sort(ENTITY)
-        )
-        self.lookups.cache.write_frame(name, entries)
-        marks = entries[ENTITY].gather(
-            np.linspace(0, entries.height - 1, MARKS * bool(entries.height), dtype=int)
-        )
+        entries = tables.conformed(batch.entries, tables.entry_schema(self.dataset)).drop_nulls(ENTITY)
         return Numbered(
-            name,
-            entries.height,
-            footprint(entries),
-            marks.to_list(),
-            tables.count_issues(issues),
-            {resource: (unknown, retired) for resource, unknown, retired in dropped.iter_rows()},
-            [resource.hash for resource in resources],
+            **asdict(write_sorted(self.lookups.cache, name, entries)),
+            issues=tables.count_issues(issues),
+            dropped={resource: (unknown, retired) for resource, unknown, retired in dropped.iter_rows()},
+            resources=[resource.hash for resource in resources],
         )
 
     def number(self, batch: Batch, resources: Sequence[Resource]) -> Batch:

@@ -7,6 +7,7 @@ import polars as pl
 
 from headwater.datasets import tables
 from headwater.datasets.manifest import Resolved
+from headwater.datasets.ranges import Range
 from headwater.model import columns as c
 from headwater.model.dataset import BLANK_IS_A_VALUE, FRACTIONAL, GEOMETRIC, Dataset
 from headwater.model.rules import Combine
@@ -114,12 +115,9 @@ class Resolving(NamedTuple):
     # The folders of the entry, entity and issue tables.
     folders: tuple[Folder, Folder, Folder]
 
-    def run(
-        self, files: Sequence[str], least: int, most: int, standings: Sequence[Standing], name: str
-    ) -> Resolved:
+    def run(self, files: Sequence[str], within: Range, standings: Sequence[Standing], name: str) -> Resolved:
         schema = tables.entry_schema(self.dataset)
-        in_range = pl.col(c.ENTITY).is_between(least, most)
-        entries = self.cache.scan(files).filter(in_range).collect() if files else schema.to_frame()
+        entries = within.read(self.cache, files) if files else schema.to_frame()
         batch = combine(scoped(entries, standings), standings, self.dataset)
         issues = issues_of(batch, standings)
         entries = ranked(batch, standings)

@@ -1,6 +1,5 @@
 """Divides each step of a build into tasks, skips those that the cache has, and runs the rest."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from datetime import date
@@ -12,6 +11,7 @@ from typing import TypeVar
 import polars as pl
 from msgspec.structs import replace
 
+from headwater.datasets import ranges
 from headwater.datasets.intake import HELD_BYTES, Intake, Split, SplitResult
 from headwater.datasets.lookups import Lookups, index_lookups
 from headwater.datasets.manifest import Manifest, Numbered, Outcome, Piece, Resolved
@@ -28,9 +28,6 @@ from headwater.store.folder import Folder
 
 T = TypeVar("T")
 
-# A task of the second or third step holds about this much.
-TASK_ROWS = 250_000
-TASK_BYTES = 128 * limits.MIB
 # Every build that reads something leaves a piece. More than this in one task are merged.
 MAX_PIECES = 24
 # With no more files of lookups than this, each task searches them all.
@@ -172,22 +169,22 @@ class Steps:
 
     def resolve(self, numbered: Sequence[Numbered], folders: tuple[Folder, Folder, Folder]) -> list[Resolved]:
         resolving = Resolving(self.plan.dataset, self.plan.directory.entities, self.cache, folders)
-        tasks = {}
-        for least, most in _partitions(numbered):
-            near = [
-                file for file in numbered if file.marks and file.marks[0] <= most and file.marks[-1] >= least
-            ]
+        work = {}
+        for within in ranges.partitions(numbered):
+            near = within.near(numbered)
             resources = {resource for file in near for resource in file.resources}
-            files, standings = (
-                [file.name for file in near],
-                [s for s in self.standings if s.resource in resources],
-            )
+            standings = [standing for standing in self.standings if standing.resource in resources]
+            key = fingerprint(self.plan.schema_key, [file.name for file in near], within.most, standings)
             # The range leads the name, so that files in name order are in entity order.
-            name = f"{least + 2**63:020}-{fingerprint(self.plan.schema_key, files, most, standings)}.parquet"
-            tasks[name] = partial(resolving.run, files, least, most, standings, name)
-        self.manifest.resolved = self._unless_kept(
-            "Resolving entities", tasks, _kept(self.manifest.resolved, folders)
-        )
+            work[f"{within.least + 2**63:020}-{key}.parquet"] = within, standings
+        kept = _kept(self.manifest.resolved, folders)
+        stale = [within for name, (within, _) in work.items() if name not in kept]
+        files = ranges.gathered(stale, numbered, self.cache, self._tasks)
+        tasks = {
+            name: partial(resolving.run, files.get(within, []), within, standings, name)
+            for name, (within, standings) in work.items()
+        }
+        self.manifest.resolved = self._unless_kept("Resolving entities", tasks, kept)
         return list(self.manifest.resolved.values())
 
     def _unless_kept(
@@ -231,41 +228,10 @@ def _packed(pieces: Sequence[list[Share]]) -> Iterator[list[Share]]:
     task: list[Share] = []
     load = 0.0
     for shares in pieces:
-        weight = sum(_weight(share.piece.rows, share.piece.size) for share in shares)
+        weight = sum(ranges.weight(share.piece.rows, share.piece.size) for share in shares)
         if task and load + weight > 1:
             yield task
             task, load = [], 0
         task, load = task + shares, load + weight
     if task:
         yield task
-
-
-def _weight(rows: int, size: int) -> float:
-    """As a share of one task."""
-    return max(rows / TASK_ROWS, size / TASK_BYTES)
-
-
-def _partitions(numbered: Sequence[Numbered]) -> list[tuple[int, int]]:
-    """Ranges of entities that each fit a task. They come from halving, so a small change moves few."""
-    marks = sorted(
-        (mark, _weight(file.rows, file.size) / len(file.marks)) for file in numbered for mark in file.marks
-    )
-    entities = [mark for mark, _ in marks]
-    loads = [0.0, *accumulate(weight for _, weight in marks)]
-
-    def load(least: int, most: int) -> float:
-        return loads[bisect_left(entities, most + 1)] - loads[bisect_left(entities, least)]
-
-    def halved(least: int, most: int) -> list[tuple[int, int]]:
-        if load(least, most) <= 1 or least == most:
-            return [(least, most)]
-        middle = (least + most) // 2
-        return halved(least, middle) + halved(middle + 1, most)
-
-    ranges: list[tuple[int, int]] = []
-    for least, most in halved(-(2**63), 2**63 - 1):
-        # The marks are only a sample, so a range with none joins its neighbour and is not dropped.
-        if ranges and not (load(least, most) and load(*ranges[-1])):
-            least = ranges.pop()[0]
-        ranges.append((least, most))
-    return ranges
