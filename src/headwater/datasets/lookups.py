@@ -1,6 +1,7 @@
 """lookup.csv and lookup-rule.csv: from a reference to its entity."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ from headwater.model.rules import Convert, LookupRule
 from headwater.read import delimited
 from headwater.read.lines import Reading
 from headwater.store.folder import Folder
-from headwater.values.column import not_ascii, where
+from headwater.values.column import each_distinct, not_ascii, where
+from headwater.workspace.cells import whole_number
 from headwater.workspace.table import Layout, Table, not_whole, too_many_cells
 
 Attempt = Callable[[pl.DataFrame], pl.DataFrame]
@@ -23,7 +25,6 @@ Attempt = Callable[[pl.DataFrame], pl.DataFrame]
 LOOSE = "@loose"
 
 _FOUND = pl.Schema({"row": pl.UInt32, ENTITY: pl.Int64, LOOKUP_LINE: pl.Int64, LOOKUP_RULE: pl.String})
-_WHOLE_NUMBER = r"^-?[0-9]{1,18}(\.0+)?$"
 
 
 class Index(msgspec.Struct, frozen=True):
@@ -99,18 +100,9 @@ def _rows(frame: pl.DataFrame, file: str, layout: Layout, prefix: str, profile: 
         entity=cell("entity"),
         **{"entry-number": cell("entry-number")},
     ).filter(pl.col("entity") != "")
-    for column in ("entity", "entry-number"):
-        wrong = rows.filter(pl.col(column) != "", ~pl.col(column).str.contains(_WHOLE_NUMBER))
-        for line, value in wrong.select(LOOKUP_LINE, column).head(1).iter_rows():
-            raise not_whole(Place(file, line), column, value)
     reference = where(rows["reference"], not_ascii(rows["reference"]), lambda text: text.str.normalize("NFC"))
     folded = _folded(reference, profile)
-    entity, entry = (
-        where(
-            rows[name], rows[name].str.contains(".", literal=True), lambda t: t.str.replace(r"\..*", "")
-        ).cast(pl.Int64, strict=False)
-        for name in ("entity", "entry-number")
-    )
+    entity, entry = (_whole(rows, column, file) for column in ("entity", "entry-number"))
     return rows.select(
         LOOKUP_LINE,
         "scope",
@@ -124,9 +116,18 @@ def _rows(frame: pl.DataFrame, file: str, layout: Layout, prefix: str, profile: 
     )
 
 
+def _whole(rows: pl.DataFrame, column: str, file: str) -> pl.Series:
+    odd = ~rows[column].str.contains("^[0-9]{0,18}$")
+    text = where(rows[column], odd, lambda cells: each_distinct(cells, lambda cell: str(whole_number(cell))))
+    numbers = text.cast(pl.Int64, strict=False)
+    for line, value in rows.filter(odd & numbers.is_null()).select(LOOKUP_LINE, column).head(1).iter_rows():
+        raise not_whole(Place(file, line), column, value)
+    return numbers
+
+
 def key_of(name: str, profile: Profile) -> str:
     """The form in which prefixes and organisations are compared."""
-    name = name.lower()
+    name = unicodedata.normalize("NFC", name.lower())
     for pattern, replacement in profile.organisations.rewrites:
         name = re.sub(pattern, replacement, name)
     return re.sub(r"[^a-z0-9-]", "", name) if profile.folding == "ascii" else name

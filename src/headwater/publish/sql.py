@@ -113,15 +113,16 @@ class DatasetSql:
             {quoted(c.ENTRY)} AS entry_number, {quoted(c.PRIORITY)} AS priority,
             coalesce("entry-date", '') AS entry_date"""
 
-        def of(field: BuiltField) -> str:
-            value, referent = quoted(field.name), quoted(c.referent(field.name)) if field.refers else "NULL"
-            given = "IS NOT NULL" if field.name == BLANK_IS_A_VALUE else "<> ''"
-            return f"""
-                SELECT {shared}, {literal(field.name)} AS field, {value} AS value,
-                    CAST({referent} AS BIGINT) AS reference_entity
-                FROM {entries} WHERE {value} {given}"""
-
-        return " UNION ALL ".join(map(of, self.built.fields))
+        fields = self.built.fields
+        referents = (quoted(c.referent(field.name)) if field.refers else "NULL" for field in fields)
+        # One scan, since the time to plan a SELECT for each field grows with the square of their number.
+        return f"""
+            SELECT * FROM (
+                SELECT {shared}, unnest([{", ".join(literal(field.name) for field in fields)}]) AS field,
+                    unnest([{", ".join(quoted(field.name) for field in fields)}]) AS value,
+                    unnest([{", ".join(f"CAST({own} AS BIGINT)" for own in referents)}]) AS reference_entity
+                FROM {entries}
+            ) WHERE value <> '' OR (value = '' AND field = {literal(BLANK_IS_A_VALUE)})"""
 
 
 def facts(statements: str) -> str:
