@@ -5,6 +5,7 @@ from datetime import date
 
 import pytest
 
+import headwater
 from headwater.flows import kinds, library
 from headwater.flows.load import COMMON, load
 from headwater.flows.streamsets import import_export
@@ -159,3 +160,33 @@ def test_a_streamsets_export(site, exports, random):
         imported = import_export(WorkspaceFolder(site.root, date(2025, 6, 1)), export, "a", overwrite=True)
         assert (site.root / imported.path).is_file()
         library.read(site.root, site.root / imported.path)
+
+
+def nested(depth, handed, outputs="inner"):
+    """Each fragment uses the next."""
+    fragments = {
+        f"f{n}": {
+            "parameters": {"a": None},
+            "stages": {"inner": {"type": "fragment", "use": f"f{n + 1}", "with": {"a": handed}}},
+            "outputs": {"out": outputs},
+        }
+        for n in range(depth)
+    }
+    last = {"parameters": {"a": None}, "stages": {"few": {"type": "keep", "fields": "${a}"}}}
+    used = {"type": "fragment", "use": "f0", "with": {"a": "x"}}
+    flow = json.loads(around("fragment", used)) | {"fragments": fragments | {f"f{depth}": last}}
+    return json.dumps(flow).encode()
+
+
+@pytest.mark.parametrize(
+    ("depth", "handed", "said"),
+    [(400, "${a}", "nested"), (45, "${a}${a}", "larger"), (45, ["${a}", "${a}"], "larger")],
+)
+def test_fragments_that_multiply_are_refused(site, depth, handed, said):
+    with pytest.raises(headwater.ConfigError, match=said):
+        loaded(site.root, nested(depth, handed))
+
+
+def test_lanes_that_part_and_meet_in_every_fragment(site):
+    [lane] = loaded(site.root, nested(45, "${a}", ["inner", "inner"])).nodes["out"].inputs
+    assert lane.stage == "it/" + "inner/" * 45 + "few"

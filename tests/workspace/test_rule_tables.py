@@ -34,6 +34,7 @@ MISTAKES = {
     "lookup without entity": ("lookup", "prefix,reference\nplaces,1\n", 1, "'entity'"),
     "lookup without reference": ("lookup", "prefix,entity\nplaces,1\n", 1, "'reference'"),
     "lookup entity": ("lookup", "reference,entity\n1,1\n\n2,4.4E+07\n", 4, "4.4E+07"),
+    "lookup one or a thousand": ("lookup", "reference,entity\n1,5.000\n", 2, "5.000"),
     "lookup huge entity": ("lookup", f"reference,entity\n1,{'9' * 30}\n", 2, "999"),
     "lookup entry number": ("lookup", "reference,entry-number,entity\n1,first,1\n", 2, "first"),
     "lookup unquoted comma": ("lookup", "reference,entity\n1,a,1\n", 2, "quotes"),

@@ -120,6 +120,7 @@ class Loader:
         if kind == UNTRANSLATED:
             _refuse_untranslated(yaml.Mapping({"stages": (stages, stages.where)}, stages.where, stages.page))
         written = parameters.filled(written, scope.values, () if kind == FRAGMENT else kinds.kind(kind).SQL)
+        parameters.check_size(written)
         inputs = inputs_of(written, kind, scope)
         on_error = written.only("on-error").convert(_Common).on_error or scope.on_error
         if kind == FRAGMENT:
@@ -139,6 +140,9 @@ class Loader:
         name = str(use.get("use") or "")
         if name in scope.within:
             raise ConfigError(use.place("use"), f"the fragment '{name}' uses itself", "Break the circle.")
+        if len(scope.within) >= limits.FRAGMENT_DEPTH:
+            problem = f"fragments are nested more than {limits.FRAGMENT_DEPTH} deep"
+            raise ConfigError(use.place("use"), problem, "Put some of them side by side.")
         top = self.fragments[name] = self.fragments.get(name) or self._fragment(name, use.place("use"))
         description_of(top, is_fragment=True)
         scope = scope._replace(values=parameters.of_fragment(top, use), within=(*scope.within, name))
@@ -212,19 +216,30 @@ def outputs_of(fragment: yaml.Mapping, scope: Scope) -> Ports:
     )
 
 
-def lanes_of(reference: Reference | Lane, depth: int = 0) -> list[Lane]:
+def lanes_of(reference: Reference | Lane) -> list[Lane]:
     """With fragments opened."""
-    if isinstance(reference, Lane):
-        return [reference]
-    if depth > limits.STAGES // 10:
-        raise ConfigError(reference.place, "rows would go round in a circle", "Break it.")
-    stage, name = named_by(reference)
-    return [lane for own in reference.scope[stage].lanes[name] for lane in lanes_of(own, depth + 1)]
+    # Many ways may lead to one reference, so each is followed once.
+    followed: dict[int, list[Lane]] = {}
+
+    def follow(own: Reference | Lane, depth: int) -> list[Lane]:
+        if isinstance(own, Lane):
+            return [own]
+        if depth > limits.STAGES // 10:
+            raise ConfigError(own.place, "rows would go round in a circle", "Break it.")
+        if id(own) not in followed:
+            stage, name = named_by(own)
+            found = (lane for inner in own.scope[stage].lanes[name] for lane in follow(inner, depth + 1))
+            followed[id(own)] = list(dict.fromkeys(found))
+        return followed[id(own)]
+
+    return follow(reference, 0)
 
 
 def named_by(reference: Reference) -> Lane:
     """From `stage`, `stage.lane`, or the name of a lane that no other has."""
     text, scope, place = reference
+    if text in scope and "" in scope[text].lanes:
+        return Lane(text)
     known = {str(lane := Lane(stage, name)): lane for stage, ports in scope.items() for name in ports.lanes}
     fitting = [text] if text in known else [name for name in known if name.partition(".")[2] == text]
     if len(fitting) != 1 and text in scope and len(scope[text].lanes) == 1:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from headwater.model import limits
 from headwater.model.errors import ConfigError, Place, UsageError, suggest
 from headwater.model.masking import MASK, masked
 from headwater.model.settings import Settings
@@ -141,7 +142,26 @@ def _filled(value: yaml.Value, values: Values, place: Place) -> yaml.Value:
     if whole := _USE.fullmatch(value):
         # A blank leaves the setting at its default.
         return None if (found := value_of(whole)) == "" else found
+    if sum(len(text_of(match)) for match in _USE.finditer(value)) > limits.SETTINGS_BYTES:
+        raise _too_large(place)
     return _Filled.of(_USE.sub(text_of, value), _SQL_TOKEN.sub(sql_of, value))
+
+
+def check_size(settings: yaml.Mapping) -> None:
+    """Each fragment can double what it hands to the next."""
+    waiting: list[yaml.Value] = [settings]
+    for _ in range(limits.SETTINGS_VALUES):
+        if isinstance(value := waiting.pop(), yaml.Mapping):
+            waiting += [own for own, _ in value.items.values()]
+        elif isinstance(value, list):
+            waiting += value
+        if not waiting:
+            return
+    raise _too_large(settings.where)
+
+
+def _too_large(place: Place) -> ConfigError:
+    return ConfigError(place, "its parameters make it larger than a flow may be", "Repeat them less.")
 
 
 def _as_sql(value: yaml.Value) -> yaml.Value:

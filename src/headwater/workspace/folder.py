@@ -58,6 +58,9 @@ class ServerSettings(Settings, frozen=True):
     ftp_passive_ports: str = ""
     # Print a line for each request, without its query. Faults and failed sign-ins are always printed.
     log_requests: bool = False
+    # From one address, for those who have not signed in; 0 is no limit.
+    # By default 6,000, and none on loopback.
+    requests_a_minute: int | None = None
     # The name on every page.
     title: str = "Headwater"
     # The URL of a MapLibre style, or of raster tiles with {z}/{x}/{y}.

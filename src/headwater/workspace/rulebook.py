@@ -13,7 +13,6 @@ from headwater.model.rules import IGNORE, EntityRules, Rule, Rules
 from headwater.model.settings import fingerprint
 from headwater.workspace.checks import checked_pattern, conversion
 from headwater.workspace.collection import DATES, is_gone
-from headwater.workspace.rule_tables import OLD_ENTITY_HEADER as OLD_ENTITY_HEADER
 from headwater.workspace.rule_tables import TABLES
 from headwater.workspace.table import OnMistake, Row, Table, stop
 
