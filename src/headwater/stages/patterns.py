@@ -2,10 +2,12 @@
 
 import math
 import re
+import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
-from typing import cast
+from typing import Any, cast
 
 import polars as pl
 
@@ -22,7 +24,7 @@ _PYTHON_ONLY = re.compile(
 _CLASSES = re.compile(r"\\[dDwWsSb]|\(\?i")
 _DISPUTED = r"[^\x00-\x7f\p{L}\p{Po}\p{Pd}\p{Pi}\p{Pf}\p{Sc}]|[İı]"
 _REPEATED_GROUP = re.compile(r"\)[*+{]")
-_SAFE_STEPS = 10**8
+_SAFE_STEPS = 10**7
 
 
 class SlowPatternError(UsageError):
@@ -50,22 +52,33 @@ def match(pattern: str, value: str, ignore_case: bool) -> re.Match[str] | None:
     """Nothing can interrupt `re`, so a value that may keep it long goes to an engine with a time limit."""
     if len(value) <= _safe_length(pattern):
         return compiled(pattern, ignore_case).match(value)
+    # The engine goes by the clock, and a process that was suspended has not been slow.
+    started = time.thread_time()
+    while time.thread_time() - started < limits.PATTERN_SECONDS / 2:
+        with suppress(TimeoutError):
+            return _limited(pattern, ignore_case)(value)
+    raise SlowPatternError(pattern, len(value))
+
+
+@cache
+def _limited(pattern: str, ignore_case: bool) -> Callable[[str], re.Match[str] | None]:
     import regex
 
-    flags = regex.IGNORECASE if ignore_case else 0
-    try:
-        return cast(re.Match[str] | None, regex.match(pattern, value, flags, timeout=limits.PATTERN_SECONDS))
-    except (TimeoutError, MemoryError, regex.error):
-        raise SlowPatternError(pattern, len(value)) from None
+    # To `re`, a brace that opens no repeat is plain text.
+    spelt = re.sub(r"(\\N\{|\\.)|\{(?![\d,]+\})", lambda found: found[1] or r"\{", pattern)
+    own = regex.compile(spelt, regex.IGNORECASE if ignore_case else 0)
+    return lambda value: cast(Any, own.match(value, concurrent=False, timeout=limits.PATTERN_SECONDS))
 
 
 @cache
 def _safe_length(pattern: str) -> float:
-    """Each repeat may end at any character. A repeat of a group may do so for each time round."""
-    if _REPEATED_GROUP.search(pattern):
-        return math.log2(_SAFE_STEPS)
-    repeats = sum(map(pattern.count, "*+{"))
-    return float(_SAFE_STEPS ** (1 / repeats)) if repeats else math.inf
+    """Each repeat may end at any character, and each choice may go either way."""
+    plain = re.sub(r"\\.", "x", pattern)
+    steps = _SAFE_STEPS >> (plain.count("?") + plain.count("|"))
+    if _REPEATED_GROUP.search(plain) or not steps:
+        return -1
+    repeats = sum(map(plain.count, "*+{"))
+    return float(steps ** (1 / repeats)) if repeats else math.inf
 
 
 def matches(text: pl.Series, patterns: Sequence[str], *, ignore_case: bool = False) -> pl.Series:
