@@ -169,6 +169,7 @@ export interface Run {
   error: string;
   total: Counts;
   stages: Record<string, Counts>;
+  lanes: Record<string, number>;
   rates: Record<string, number>;
   samples: Point[];
   job: { status: "due" | "running" | "done" | "failed" | "stopped"; message: string } | null;

@@ -17,7 +17,7 @@ from headwater.datasets.published import Published
 from headwater.model.columns import ENTITY, QUALITY, RESOURCE
 from headwater.model.errors import UsageError
 from headwater.store.store import EDITS
-from headwater.workspace.rulebook import OLD_ENTITY_HEADER
+from headwater.workspace.rule_tables import OLD_ENTITY_HEADER
 from headwater.workspace.table import Table
 
 _SHOWN = ("organisation", "reference", "name")

@@ -15,7 +15,7 @@ export function tallyOf(state: State): Tally | null {
   const isRun = run?.id != null && !isFragment(state) && (isLive(state) || state.tab === "run");
   if (!isRun && !preview?.sampled_at) return null;
   const stages = isRun ? run.stages : preview!.counts;
-  const lanes = isRun ? lanesOf(run.stages, drawing.wiring) : new Map(Object.entries(preview!.lanes));
+  const lanes = new Map(Object.entries(isRun ? run.lanes : preview!.lanes));
 
   const port = (own?: Port) => sum(own?.lanes.map((lane) => lanes.get(prefix + lane)));
 
@@ -50,23 +50,4 @@ export function tallyOf(state: State): Tally | null {
 
 function sum(counts: (number | undefined)[] = [undefined]) {
   return counts.includes(undefined) ? undefined : (counts as number[]).reduce((all, own) => all + own, 0);
-}
-
-/** A run counts by stage. What enters or leaves one is a sum of lanes, so each follows from the others. */
-function lanesOf(stages: Record<string, Counts>, wiring: Record<string, string[]>) {
-  const taken = Object.values(wiring).flat();
-  const sums = Object.entries(stages).flatMap(([name, counts]) => [
-    { total: counts.rows_in, parts: wiring[name] ?? [] },
-    { total: counts.rows_out, parts: taken.filter((lane) => lane.split(".")[0] === name) },
-  ]);
-  const lanes = new Map<string, number>();
-  for (let known = -1; known < lanes.size;) {
-    known = lanes.size;
-    for (const { total, parts } of sums) {
-      const unknown = parts.filter((lane) => !lanes.has(lane));
-      const rest = total - (sum(parts.map((lane) => lanes.get(lane) ?? 0)) ?? 0);
-      if (new Set(unknown).size === 1) lanes.set(unknown[0], Math.max(0, Math.round(rest / unknown.length)));
-    }
-  }
-  return lanes;
 }

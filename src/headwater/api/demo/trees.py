@@ -15,7 +15,7 @@ from headwater.model.resource import Endpoint, Source
 from headwater.workspace.collection import Collection, hash_of_file, hash_of_url
 
 DATASET = "street-tree"
-MENDED = "elmsworth-survey-mended.csv"
+MENDED = "mended/elmsworth-survey.csv"
 
 _DECLARATION = """\
 # Invented data, made by `headwater demo`.
@@ -108,6 +108,7 @@ def write_later_files(folder: Path) -> tuple[Path, Path, Path]:
         tree._replace(number=900 + tree.number, height=2.5, planted=date(2025, 11, 24), north=tree.north + 9)
         for tree in _trees("DUN", 12)
     ]
+    (folder / MENDED).parent.mkdir(exist_ok=True)
     survey = _trees("ELM", 150)
     faulty = [survey[0], survey[1]._replace(height=140), survey[2]._replace(species=""), *survey[3:]]
     return (

@@ -14,7 +14,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 from headwater.api.base import WorkspaceBase
-from headwater.model.errors import HeadwaterError
+from headwater.model.errors import message_of
 from headwater.model.masking import masked
 from headwater.model.policy import Policy
 
@@ -35,8 +35,10 @@ class Errand(NamedTuple):
             )
             with workspace._context() as context:
                 result = self.function(context, *self.arguments)
-        except (HeadwaterError, OSError) as error:
-            tell("failed", masked(str(error)))
+        except Exception as error:
+            if (message := message_of(error)) is None:
+                raise
+            tell("failed", masked(message))
         else:
             tell("done", result)
 

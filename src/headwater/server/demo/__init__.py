@@ -65,4 +65,4 @@ def enter(visit: Visiting, token: str = "") -> Response:
 def mended(visit: Visiting) -> Response:
     if not (path := visit.workspace.path / "incoming" / MENDED).is_file():
         raise NotFoundError(f"incoming/{MENDED} has been removed from the workspace.")
-    return FileResponse(path, filename=MENDED)
+    return FileResponse(path, filename=path.name)

@@ -21,6 +21,7 @@ from fastapi import HTTPException
 from headwater.access.errors import NotFoundError
 from headwater.api.managing import errand
 from headwater.api.managing.errand import Errand
+from headwater.collect.process import tied
 from headwater.server.state import Server
 
 _AT_ONCE, _MOST_WAITING, _MOST_KEPT, _KEPT_SECONDS = 3, 20, 100, 86_400
@@ -161,17 +162,13 @@ class Tasks:
 
 
 def _run_apart(task: Task) -> None:
-    # -P keeps the current folder off the path, and a session of its own keeps Ctrl-C for the server.
+    # -P keeps the current folder off the path.
     command = [sys.executable, "-P", "-m", errand.__name__]
     with (
         # A process that is killed cannot clear up after itself.
         TemporaryDirectory(prefix="headwater-", ignore_cleanup_errors=True) as scratch,
-        subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"TMPDIR": scratch},
-            start_new_session=True,
+        tied(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | {"TMPDIR": scratch}
         ) as process,
     ):
         task.process = process
@@ -184,5 +181,6 @@ def _run_apart(task: Task) -> None:
                 task.hear(*pickle.load(process.stdout))
         if task.ended.is_set():
             process.kill()
+        process.wait()
     if process.returncode < 0:
         task.hear("failed", _CUT_SHORT)

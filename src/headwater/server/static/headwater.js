@@ -8,3 +8,6 @@ for (const button of document.querySelectorAll("[data-copy]")) {
     setTimeout(() => (button.firstChild.textContent = "Copy"), 2000);
   });
 }
+
+// A link to one value shows what is behind it.
+document.getElementById(location.hash.slice(1))?.querySelector(":scope > dd > details")?.setAttribute("open", "");
