@@ -9,6 +9,7 @@ page = browse(served, "admin", width=390); page.goto("/users"); check_page(page)
 `serve(**options)` starts one with options, and `serve(process=True)` runs the real command, to be killed.
 """
 
+import json
 import os
 import re
 import shutil
@@ -146,7 +147,8 @@ def chromium():
     if not (program := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     with sync_playwright() as playwright:
-        flags = ["--enable-unsafe-swiftshader"]
+        # With no graphics card, only the map need go through the imitation of one.
+        flags = ["--enable-unsafe-swiftshader", "--disable-gpu-compositing"]
         yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
@@ -157,8 +159,8 @@ def browse(chromium):
     with ExitStack() as stack:
 
         def open_page(served, role="public", organisation=None, width=1280, **options):
-            size = {"width": width, "height": 800}
-            context = stack.enter_context(chromium.new_context(base_url=served.url, viewport=size, **options))
+            options |= {"viewport": {"width": width, "height": 800}, "reduced_motion": "reduce"}
+            context = stack.enter_context(chromium.new_context(base_url=served.url, **options))
             if role != "public":
                 cookies = served.session(role, organisation).cookies.items()
                 context.add_cookies(
@@ -177,14 +179,34 @@ def browse(chromium):
     assert faults == []
 
 
-def check_page(page, name=None):
-    """Asserts WCAG 2.2 AA and no sideways scrolling. It leaves a picture in $SCREENSHOTS, if set."""
-    from axe_playwright_python.sync_playwright import Axe
+_FAULTS = """async () => {
+  const rules = { "target-size": { enabled: true } };
+  const { violations } = await axe.run(document, { resultTypes: ["violations"], rules });
+  const faults = violations.flatMap(({ nodes }) => nodes.map((own) => [own.html, own.failureSummary]));
+  if (document.documentElement.scrollWidth > innerWidth) faults.push("It scrolls sideways.");
+  return JSON.stringify(faults);
+}"""
 
+
+def check_page(page, name=None, also=None):
+    """Asserts WCAG 2.2 AA and no sideways scrolling, and then the same at the width `also`.
+
+    It leaves a picture in $SCREENSHOTS, if set.
+    """
+    from axe_playwright_python.base import AXE_SCRIPT
+
+    page.wait_for_load_state()
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    size = page.viewport_size
     if folder := os.environ.get("SCREENSHOTS"):
         name = name or re.sub(r"\W+", "-", httpx.URL(page.url).path).strip("-") or "home"
-        page.screenshot(path=f"{folder}/{name}-{page.viewport_size['width']}.png", full_page=True)
-    options = {"resultTypes": ["violations"], "rules": {"target-size": {"enabled": True}}}
-    results = Axe().run(page, options=options)
-    assert results.violations_count == 0, results.generate_report()
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{page.url} scrolls sideways"
+        page.screenshot(path=f"{folder}/{name}-{size['width']}.png", full_page=True)
+    faults = json.loads(page.evaluate(_FAULTS))
+    assert not faults, f"{page.url} at {size['width']} px: {json.dumps(faults, indent=1)}"
+    if also:
+        page.set_viewport_size(size | {"width": also})
+        # Islands fit themselves to the new size in the next frame.
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        check_page(page, name)
+        page.set_viewport_size(size)

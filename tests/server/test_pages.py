@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 from fastapi import APIRouter
 from playwright.sync_api import expect
 
@@ -17,15 +16,17 @@ def press(page, name):
     page.get_by_role("button", name=name).click()
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-def test_from_the_first_link_to_a_provider_who_is_signed_in(site, served, browse, width):
+def test_from_the_first_link_to_a_provider_who_is_signed_in(site, served, browse):
     site.declare("reference: id\nfields: {id: text}\n")
-    page = browse(served, width=width)
+    page = browse(served, width=360)
 
     def go(name):
-        if width < 960:
-            press(page, "Menu")
-        page.get_by_role("navigation", name="Main").get_by_role("link", name=name).click()
+        press(page, "Menu")
+        link = page.locator("#menu a", has_text=name)
+        if link.is_hidden():
+            page.locator("#menu details", has_text=name).locator("summary").click()
+            check_page(page, "menu")
+        link.click()
 
     page.goto(served.server.setup_url)
     page.get_by_label("User name").fill("ann")
@@ -33,53 +34,53 @@ def test_from_the_first_link_to_a_provider_who_is_signed_in(site, served, browse
     page.get_by_label("Type it again").fill("something else")
     press(page, "Make the admin")
     expect(page.get_by_role("alert")).to_be_focused()
-    check_page(page)
+    check_page(page, also=1280)
     page.get_by_label("Password", exact=True).fill(PASSWORD)
     page.get_by_label("Type it again").fill(PASSWORD)
     press(page, "Make the admin")
-    check_page(page)
+    check_page(page, also=1280)
 
     site.resource("id\n1\n")
     site.api.build()
     go("Public access")
     press(page, "Make public places")
-    check_page(page)
+    check_page(page, also=1280)
     press(page, "Yes, make public")
     expect(page.get_by_role("status")).to_have_text("places is now public.")
 
     go("Connections")
     page.get_by_role("link", name="Add a connection").click()
-    check_page(page)
+    check_page(page, also=1280)
     page.get_by_label("Name", exact=True).fill("archive")
     page.get_by_label("URL", exact=True).fill(f"sqlite:///{site.write('archive.sqlite3', '').name}")
     press(page, "Add the connection")
     press(page, "Test archive")
     expect(page.get_by_role("status")).to_contain_text("archive works")
-    check_page(page)
+    check_page(page, also=1280)
 
     go("Users")
-    check_page(page)
+    check_page(page, also=1280)
     page.get_by_role("link", name="Add a user").click()
     page.get_by_label("User name").fill("pat")
     page.get_by_role("radio", name="Provider").check()
     page.get_by_label("Organisation", exact=True).select_option(label="B Council")
-    check_page(page)
+    check_page(page, also=1280)
     press(page, "Add the user")
-    check_page(page, "user")
+    check_page(page, "user", also=1280)
 
     page.goto(page.locator(".copyable pre").inner_text())
     page.get_by_label("Password", exact=True).fill(PASSWORD)
     page.get_by_label("Type it again").fill(PASSWORD)
     press(page, "Set the password")
     expect(page.get_by_role("heading", level=1)).to_have_text("B Council")
-    check_page(page, "home-provider")
+    check_page(page, "home-provider", also=1280)
     go("My account")
     page.get_by_label("What it is for").fill("Nightly upload")
     press(page, "Make a token")
-    check_page(page)
+    check_page(page, also=1280)
     for path in ("/reference", "/users"):
         page.goto(path)
-        check_page(page, "error" if path == "/users" else None)
+        check_page(page, "error" if path == "/users" else None, also=1280)
 
 
 def test_by_keyboard_and_without_javascript(served, browse):
@@ -118,8 +119,7 @@ SAMPLER = """
 """
 
 
-@pytest.mark.parametrize("width", [1280, 320])
-def test_the_macros(serve, browse, width):
+def test_the_macros(serve, browse):
     router = APIRouter()
 
     @router.get("/sampler")
@@ -127,9 +127,9 @@ def test_the_macros(serve, browse, width):
     def sampler(visit: Visiting):
         return visit.page(visit.request.app.state.pages._templates.from_string(SAMPLER))
 
-    page = browse(serve(subjects=[Subject(pages=[router])]), width=width)
+    page = browse(serve(subjects=[Subject(pages=[router])]))
     page.goto("/sampler?q=oak&page=2")
-    check_page(page)
+    check_page(page, also=320)
     for text in ("<i>Oak</i>", "12,345", "11 to 20 of 55", "1 Feb 2020", "The absent map is not installed"):
         expect(page.get_by_text(text)).to_be_visible()
     expect(page.get_by_role("link", name="Next")).to_have_attribute("href", "/sampler?q=oak&page=3")

@@ -1,5 +1,3 @@
-import pytest
-
 from tests.ontologies.samples import SCHEMA, station, stations
 from tests.serving import check_page
 
@@ -48,18 +46,17 @@ def test_an_ontology_does_not_inherit_being_public(site, served):
     assert "<dt>Public</dt><dd>No</dd>" in served.session("analyst").get("/ontologies/stations").text
 
 
-@pytest.mark.parametrize("width", [1280, 390])
-def test_an_analyst_makes_an_ontology_and_a_device(site, served, browse, width):
-    page = browse(served, "analyst", width=width)
+def test_an_analyst_makes_an_ontology_and_a_device(site, served, browse):
+    page = browse(served, "analyst", width=390)
 
     def press(name, role="button"):
         page.get_by_role("main").get_by_role(role, name=name).first.click()
         page.wait_for_load_state()
 
     page.goto("/devices")
-    check_page(page, "devices-empty")
+    check_page(page, "devices-empty", also=1280)
     page.goto("/ontologies")
-    check_page(page, "ontologies-empty")
+    check_page(page, "ontologies-empty", also=1280)
     press("New ontology", "link")
     page.get_by_label("Name", exact=True).fill("issue")
     for number, (name, kind) in enumerate([("city", "string"), ("id", "integer")], 1):
@@ -69,7 +66,7 @@ def test_an_analyst_makes_an_ontology_and_a_device(site, served, browse, width):
     page.get_by_label("With a root node").check()
     press("Create ontology")
     assert "clash" in page.get_by_role("alert").inner_text()
-    check_page(page, "ontology-new")
+    check_page(page, "ontology-new", also=1280)
     page.get_by_label("Name", exact=True).fill("station")
     press("More fields")
     page.get_by_label("Field 10", exact=True).fill("note")
@@ -79,13 +76,13 @@ def test_an_analyst_makes_an_ontology_and_a_device(site, served, browse, width):
         ("id", True),
         ("note", False),
     ]
-    check_page(page, "ontology-empty")
+    check_page(page, "ontology-empty", also=1280)
     press("New device", "link")
     page.get_by_label("Name", exact=True).fill("dock")
-    check_page(page)
+    check_page(page, also=1280)
     press("Create device")
     token = page.get_by_role("status").locator("pre").inner_text()
-    check_page(page, "device")
+    check_page(page, "device", also=1280)
     join = {"token": token, "clientPlatform": "dock"}
     assert served.client().get("/iot-broker/rest/client/join", params=join).status_code == 200
     page.get_by_label("Read station").check()
@@ -101,17 +98,17 @@ def test_an_analyst_makes_an_ontology_and_a_device(site, served, browse, width):
     site.api.insert("station", [station(number, note="<b>Closed</b>") for number in range(30)])
     for path in ("/devices", "/ontologies/new?source=schema", "/ontologies"):
         page.goto(path)
-        check_page(page)
+        check_page(page, also=1280)
     press("station", "link")
     press("Generate instance", "link")
     assert '"city": "city"' in page.locator("pre").inner_text()
     assert page.get_by_role("row").nth(1).inner_text().split()[:3] == ["Seville", "29", "<b>Closed</b>"]
-    check_page(page)
+    check_page(page, also=1280)
     press("Edit", "link")
     page.get_by_label("JSON Schema").fill('{"required": ["other"]}')
     press("Save")
     assert "does not fit" in page.get_by_role("alert").inner_text()
-    check_page(page)
+    check_page(page, also=1280)
     press("Delete ontology")
     press("Yes, delete")
     assert site.api.ontologies() == []

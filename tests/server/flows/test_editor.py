@@ -1,7 +1,6 @@
 import json
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from headwater.server import assets
@@ -54,6 +53,8 @@ def test_the_same_by_keyboard(served, open_editor, meters):
             keyboard.press(name)
             editor.settle()
 
+    editor.press("Hide the panels")
+    expect(editor.settings).to_be_hidden()
     editor.stage("types").focus()
     keys("Enter", "/", *"dedu", "Enter", "Escape", "Enter")
     keys("Control+a", *"once", "Enter")
@@ -173,16 +174,15 @@ def test_a_flows_own_fragment_opens_in_place(site, served, open_editor, meters):
     assert meters.read_text().endswith("fields: [litres, meter]}\n")
 
 
-@pytest.mark.parametrize("width", [1280, 390])
-def test_every_page_is_accessible(site, served, open_editor, meters, width):
+def test_every_page_is_accessible(site, served, open_editor, meters):
     site.api.run("meters")
-    editor = open_editor(served, "/flows/meters?stage=types", width=width)
+    editor = open_editor(served, "/flows/meters?stage=types")
     expect(editor.dock).to_contain_text("Follow line 2")
-    check_page(editor.page)
+    check_page(editor.page, also=390)
     pages = ["/flows", "/fragments", "/new/flow", "/new/import"]
     for path in (*pages, *(f"/flows/meters/{own}" for own in ("runs", "rejected", "versions", "yaml"))):
         editor.page.goto(path)
-        check_page(editor.page)
+        check_page(editor.page, also=390)
 
 
 def test_without_node_the_page_says_so_and_the_text_can_be_edited(served, meters, monkeypatch, tmp_path):

@@ -44,7 +44,7 @@ def test_an_analyst_draws_the_bike_flow_and_queries_its_rows(served, browse, ope
     editor.add("HTTP poll")
     expect(editor.stage("http")).to_contain_text("url is missing")
     editor.fill("URL", feed)
-    editor.fill("Every", "0.3")
+    editor.fill("Every", "1")
     editor.add("Selector")
     editor.fill("Lane 1", "seville")
     editor.fill("Condition 1", "contract_name = 'seville'")
@@ -103,7 +103,7 @@ def test_one_change_to_the_addressbase_fragment_reaches_every_lane(served, brows
     editor.select("records")
     check_page(page, "addressbase")
     editor.dock.get_by_role("row", name="→ blpu").first.get_by_role("button", name="Follow").click()
-    steps = ["supply", "records", "blpu-columns", "blpu/types", "blpu/table"]
+    steps = ["supply", "records", "blpu-columns", "blpu/changes", "blpu/types", "blpu/table"]
     expect(editor.dock.get_by_role("heading")).to_have_text(steps)
     raw = editor.dock.locator("pre").inner_text()
     assert raw.startswith("21,")

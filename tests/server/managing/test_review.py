@@ -45,3 +45,22 @@ def test_sure_duplicates_are_merged_together(places, served):
     assert "1 entity is merged" in pages.post("/review/places/merge-sure", data={"count": 1}).text
     assert result(client, client.post(f"{REVIEW}/duplicates"))["total"] == 1
     assert client.post(f"{REVIEW}/merge", json={"pairs": [[1, 10**30]]}).status_code == 400
+
+
+def test_a_pair_that_is_not_duplicates_is_neither_listed_nor_merged(places, served):
+    copy = places.write("data/b.csv", "id,name,lon,lat\nX,Ash,-1.6,52.2\nY,Oak,-1.5,52.1\n")
+    places.api.add(copy, "places", "local-authority:B", assign=False)
+    places.api.assign("places", match=False)
+    places.api.build()
+    client, pages = served.client("analyst"), served.session("analyst")
+    assert result(client, client.post(f"{REVIEW}/duplicates"))["sure"] == 2
+    assert "stay apart" in pages.post("/review/places/distinct", data={"entity": 4, "other": 2}).text
+    assert client.post(f"{REVIEW}/distinct", json={"pairs": [[2, 4]]}).json() == {"added": 0}
+    for wrong in ([1, 1], [1, 99], [1, 10**30]):
+        assert client.post(f"{REVIEW}/distinct", json={"pairs": [wrong]}).status_code == 400
+    assert result(client, client.post(f"{REVIEW}/duplicates"))["total"] == 1
+    assert places.api.merge("places").pairs.select("old_entity", "entity").rows() == [(5, 1)]
+
+    assert "judged by analyst" in pages.get("/rules/places/distinct.csv").text
+    places.write("pipeline/places/distinct.csv", "entity,other\n")
+    assert places.api.duplicates("places").select("entity", "other").rows() == [(2, 4)]

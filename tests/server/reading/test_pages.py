@@ -14,9 +14,8 @@ def drawn(page):
     return page.locator(".map canvas")
 
 
-@pytest.mark.parametrize("width", [1280, 390])
-def test_pages_are_accessible(server, browse, width):
-    page = browse(server, "analyst", width=width)
+def test_pages_are_accessible(server, browse):
+    page = browse(server, "analyst")
     for path in (
         "/datasets",
         "/datasets/places?seats__gte=1&sort=name",
@@ -26,12 +25,14 @@ def test_pages_are_accessible(server, browse, width):
         "/entity/1",
     ):
         assert page.goto(path).ok
-        page.wait_for_load_state("networkidle")
-        for summary in page.locator(".values summary").all():
-            summary.click()
-        check_page(page)
+        if bundled("map") and page.locator('[data-island="map"]').count():
+            drawn(page)
+        elif bundled("query") and path.startswith("/query"):
+            expect(page.get_by_label("Find a name")).to_be_visible(timeout=30_000)
+        page.locator(".values summary").evaluate_all("all => all.forEach((own) => own.click())")
+        check_page(page, also=390)
     page.locator("#value-name a").first.click()
-    check_page(page, "original")
+    check_page(page, "original", also=390)
 
 
 def test_empty_workspace_says_what_will_be_here(served):

@@ -1,8 +1,11 @@
 """The pages for providers, series and files, in a browser."""
 
+from math import cos, radians
+
 import pytest
 from playwright.sync_api import expect
 
+from headwater.server.assets import bundled
 from tests.providers.supplying import DECLARATION, FAULTY, GOOD, Supplier
 from tests.serving import check_page
 
@@ -66,9 +69,17 @@ def test_provider_uploads_a_faulty_file_mends_it_and_finds_its_rows(site, served
     )
     check_page(page, "file-processed")
     assert site.rows("SELECT name FROM places ORDER BY 1") == [("Green",), ("Mere",)]
-    with page.expect_response(lambda response: "/map?" in response.url) as opened:
-        link.click()
-    assert opened.value.status == 200
+    link.click()
+    expect(page.get_by_text("2 entities on the map")).to_be_visible()
+    if bundled("map"):
+        # The map fits the two with 40 px to spare, and a click finds only what is drawn.
+        page.wait_for_selector(".map[data-ready]", timeout=60_000)
+        box = (canvas := page.locator(".map canvas")).bounding_box()
+        up = box["height"] / 2 - 40
+        for name, side in (("Green", -1), ("Mere", 1)):
+            x, y = box["width"] / 2 + side * up * cos(radians(52.625)), box["height"] / 2 - side * up
+            canvas.click(position={"x": x, "y": y})
+            expect(page.locator(".picked").get_by_role("link")).to_have_text(name)
     page.goto("/upload")
     expect(page.get_by_label("Data start")).to_have_value("2025-02-01")
     expect(page.get_by_label("Format")).to_have_value("text/csv")
