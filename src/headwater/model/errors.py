@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-# After the system's own words come SQLite's, and those of Polars as it ends a Parquet file.
-_NO_ROOM_WORDS = (*map(os.strerror, _NO_ROOM), "disk is full", "Invalid thrift: transport error")
+# Polars loses the system's words if it is ending a Parquet file.
+_NO_ROOM_WORDS = (*map(os.strerror, _NO_ROOM), "Invalid thrift: transport error")
 
 
 class Place(NamedTuple):
@@ -54,6 +54,8 @@ def is_full_disk(error: BaseException | None) -> bool:
         return error.errno in _NO_ROOM
     if error is None:
         return False
+    if getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"):
+        return True
     words = () if isinstance(error, HeadwaterError) else _NO_ROOM_WORDS
     return any(own in str(error) for own in words) or is_full_disk(error.__cause__)
 

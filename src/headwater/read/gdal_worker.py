@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from shutil import disk_usage
-from typing import Any
+from typing import Any, BinaryIO
 from xml.parsers import expat
 
 import pyarrow as pa
@@ -18,6 +18,7 @@ from pyogrio._err import _ERROR_STACK, capture_errors
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from headwater.model.errors import is_full_disk
+from headwater.model.limits import XML_DEPTH
 
 DRIVERS = {"GML", "LIBKML", "KML", "ESRIJSON", "GPKG", "ESRI Shapefile", "MapInfo File", "MEM"}
 CONFIG = {
@@ -83,7 +84,7 @@ def merge_layers(path: str, options: dict[str, Any], result: str) -> dict[str, A
     if not (tables and all(tables)):
         # XML that is not well formed gives no features, just as an empty collection does.
         with Path(path).open("rb") as file:
-            expat.ParserCreate().ParseFile(file)
+            check_xml(file)
     if not tables:
         return reply(pa.schema([]), None)
     table = (
@@ -94,11 +95,27 @@ def merge_layers(path: str, options: dict[str, Any], result: str) -> dict[str, A
     return reply(table.schema, declared)
 
 
+def check_xml(file: BinaryIO) -> None:
+    """GDAL gives up on a deep nest without a word."""
+    parser, names = expat.ParserCreate(), list[str]()
+
+    def start(name: str, _: object) -> None:
+        names.append(name)
+        if len(names) > XML_DEPTH:
+            raise DamagedError(f"its elements are nested deeper than the limit of {XML_DEPTH}")
+
+    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: names.pop()
+    parser.ParseFile(file)
+
+
 @contextmanager
 def open_layer(
     path: str, layer: str | int, options: dict[str, Any]
 ) -> Iterator[tuple[str | None, pa.RecordBatchReader]]:
-    with pyogrio.open_arrow(path, layer=layer, use_pyarrow=True, **options) as (meta, reader):
+    with pyogrio.open_arrow(path, layer=layer, use_pyarrow=True, datetime_as_string=True, **options) as (
+        meta,
+        reader,
+    ):
         schema = renamed(reader.schema)
 
         def batches() -> Iterator[pa.RecordBatch]:
