@@ -1,10 +1,12 @@
 """A flow gives the same with its files cut, its store in S3 and its tasks on workers."""
 
 import gzip
+import io
 import json
 import random
 import zipfile
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -152,6 +154,15 @@ def test_json_lines_and_a_gzip_are_cut(site, small_shares, monkeypatch):
     site.through(gzip.compress(text.encode()), file="in.jsonl.gz")
     assert site.rows("select count(*) from headwater.trace_out where n = _line") == [(3998,)]
     assert site.rejected("line") == [(1500,)]
+    assert len(site.api._open()[1].folder("out", "rows").files()) > 1
+
+
+def test_parquet_is_cut_between_row_groups(site, small_shares, monkeypatch):
+    monkeypatch.setattr("headwater.flows.commit.width", lambda _: 4)
+    frame = pl.select(n=pl.int_range(1, 5001)).with_columns(day=pl.col("n").cast(pl.Date))
+    frame.write_parquet(data := io.BytesIO(), compression="uncompressed", row_group_size=300)
+    assert site.through(data.getvalue(), file="in.parquet") == frame.to_dicts()
+    assert site.rows("select count(*) from headwater.trace_out where n = _line") == [(5000,)]
     assert len(site.api._open()[1].folder("out", "rows").files()) > 1
 
 

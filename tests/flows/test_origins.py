@@ -277,3 +277,18 @@ def test_a_cursor_starts_over_for_other_values_and_for_a_dropped_table(site):
     assert [site.api.run(flow, {"r": r}).total.written for r in "nsn"] == [1, 1, 0]
     site.api.drop("out")
     assert site.api.run(flow, {"r": "n"}).total.written == 1
+
+
+@pytest.mark.parametrize("path", ["meta.nxt", "meat.next", "next", "links.next_url"])
+def test_a_misspelt_path_to_the_next_page_is_refused(site, web, path):
+    url, paging = web.at("/items", pages) + "?kept=a+b", {"type": "link", "next": path}
+    flow = Flow("test").add("o", "http", url=url, records="data.items", paging=paging).add("out", "table")
+    with pytest.raises(headwater.HeadwaterError, match=r"next: meta\.next"):
+        site.api.run(flow)
+
+
+def test_an_aggregate_is_named_as_the_mistake(site):
+    site.write("in.csv", "a\n1\n2\n")
+    flow = Flow("test").add("o", "files", path="in.csv").add("n", "compute", fields={"n": "count(a)"})
+    with pytest.raises(headwater.ConfigError, match="aggregate such as"):
+        site.api.run(flow.add("out", "table"))

@@ -93,7 +93,8 @@ def _checked(path: Path, reading: Reading, layout: Layout) -> Iterator[Read]:
 
 def whole_file(path: Path, mentioned: Iterable[str]) -> Iterator[Rows]:
     """For a file of the user's own, in which a bad line is a mistake."""
-    for rows, fault, _ in read(path, Reading(), Layout(mentioned=frozenset(map(fold, mentioned)))):
+    layout = Layout(mentioned=frozenset(map(fold, mentioned)), totals=False)
+    for rows, fault, _ in read(path, Reading(), layout):
         if fault and len(rows):
             raise UnreadableError(f"line {rows.frame[LINE][0]}: {fault.rstrip('.')}")
         if not fault:

@@ -36,6 +36,10 @@ class Evaluated(NamedTuple):
         return self.failures is not None and not self.failures.null_count()
 
 
+class AggregateError(Exception):
+    """An expression sums or counts over rows."""
+
+
 def absent_field(error: duckdb.Error) -> str | None:
     """The engine alone can tell a field from a lambda's own variable."""
     return found[1] if (found := _ABSENT.search(str(error))) else None
@@ -117,6 +121,10 @@ def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) ->
             # The row's number makes an aggregate an error.
             result = db.sql(f"SELECT {_ROW}, {', '.join(wrapped)} FROM {source}")
             columns = _fetched(result)
+        except duckdb.BinderException as error:
+            if "GROUP BY" not in str(error):
+                raise
+            raise AggregateError from None
         except (duckdb.ConversionException, duckdb.InvalidInputException, duckdb.OutOfRangeException):
             result = db.sql(f"SELECT {_ROW}, {', '.join(f'TRY({sql})' for sql in wrapped)} FROM {source}")
             columns, failures = _fetched(result), _failures(db, rows, source, wrapped)

@@ -124,7 +124,13 @@ class Work:
         inputs = self.need(rows, found.values()).select(found.values())
         guessed = {name: Wanted.to_fit(inputs.types[name]) for name in inputs.fields if inputs.is_guess(name)}
         mixed = {name: Wanted.to_fit(kind) for name in inputs.fields if (kind := inputs.mostly(name))}
-        result, reasons = self._typed_as(guessed, inputs, expressions, conditions)
+        try:
+            result, reasons = self._typed_as(guessed, inputs, expressions, conditions)
+        except sql.AggregateError:
+            problem = "an aggregate such as sum() or count() needs many rows, and an expression sees one"
+            raise SettingError(
+                setting, problem, "Write the rows to a table, and total them in a view."
+            ) from None
         # Text may have to be numbers; and codes that look like numbers may be compared with text.
         for wanted in [guessed | mixed] * bool(mixed) + [{}] * bool(guessed):
             if isinstance(result, duckdb.Error) or result.has_only_failed:

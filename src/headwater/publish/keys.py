@@ -12,12 +12,13 @@ import duckdb
 import polars as pl
 
 from headwater.model.columns import ARRIVAL, LINE
+from headwater.model.errors import HeadwaterError
 from headwater.publish.rows import frames
 from headwater.publish.sql import connection, parquet_files, quoted
 from headwater.store.folder import Folder, LocalFolder
 from headwater.threads import CORES, in_threads
 
-_MEMORY_LIMIT = "200MB"
+_MEGABYTES, _MOST_MEGABYTES = 200, 12_800
 # Named so that no field can be.
 _FILE, _ROW = '"@file"', '"@row"'
 
@@ -96,14 +97,15 @@ class Keys:
             held = f"SELECT {keys} FROM {parquet_files(files)} WHERE {quoted(column)}"
             # One join at a time, since two at once may not fit in its memory.
             new = f"ANTI JOIN (SELECT {keys} FROM {parquet_files(others)}) USING ({keys})" if others else ""
-            lost = pl.concat(frames(db.sql(f"FROM ({held} IN (FROM more)) {new}"))).unique()
+            lost = pl.concat(frames(_stored(db, f"FROM ({held} IN (FROM more)) {new}"))).unique()
             db.register("lost", lost.to_arrow())
-            elsewhere = db.sql(f"FROM ({held} NOT IN (FROM more)) SEMI JOIN lost USING ({keys})")
+            elsewhere = _stored(db, f"FROM ({held} NOT IN (FROM more)) SEMI JOIN lost USING ({keys})")
             return lost.join(pl.concat(frames(elsewhere)), on=key, how="anti")
 
     def _found(self, sql: str, more: pl.DataFrame | None = None) -> Found:
         with self._cursor(more) as db:
-            batches = frames(db.sql(f"SELECT * FROM ({sql}) ORDER BY 1"))
+            # Apart, since a join and a sort at once may not fit in its memory.
+            batches = frames(_stored(db, sql).order(_FILE))
             parts = (part for batch in batches for part in batch.partition_by("@file"))
             for file, own in groupby(parts, lambda part: int(part["@file"][0])):
                 yield file, pl.concat(own)["@row"]
@@ -112,12 +114,24 @@ class Keys:
     def _cursor(self, more: pl.DataFrame | None) -> Iterator[duckdb.DuckDBPyConnection]:
         """One query at a time has all of the memory."""
         with self._lock:
-            self._db = self._db or self._stack.enter_context(connection(_MEMORY_LIMIT))
+            self._db = self._db or self._stack.enter_context(connection(f"{_MEGABYTES}MB"))
             with closing(self._db.cursor()) as db:
                 db.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
                 if more is not None:
                     db.register("more", more.to_arrow())
                 yield db
+
+
+def _stored(db: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyRelation:
+    """In a table that lasts as long as the cursor. Even on disk, more keys and threads need more memory."""
+    megabytes = _MEGABYTES
+    while True:
+        try:
+            db.execute(f"SET memory_limit = '{megabytes}MB'; CREATE OR REPLACE TEMP TABLE found AS {sql}")
+            return db.sql("FROM found")
+        except duckdb.OutOfMemoryException as error:
+            if (megabytes := 2 * megabytes) > _MOST_MEGABYTES:
+                raise HeadwaterError(f"There is no room to compare so many keys. {error}") from None
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,9 +1,9 @@
-"""Cuts a large CSV or JSON-lines file between records, so that tasks can each read a span of it."""
+"""Cuts a large CSV, JSON-lines or Parquet file between records, so that tasks can each read a span of it."""
 
 import codecs
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -31,13 +31,17 @@ class Span(NamedTuple):
     start: Cut
     end: int
     is_last: bool
-    encoding: str
+    # None for Parquet, whose offsets count row groups.
+    encoding: str | None
 
     @property
     def size(self) -> int:
         return self.end - self.start.offset
 
     def copy(self, source: IO[bytes], path: Path) -> None:
+        if self.encoding is None:
+            _copy_groups(source, range(self.start.offset, self.end), path)
+            return
         with path.open("wb") as file:
             for start, end in ((0, self.head.offset), (self.start.offset, self.end)):
                 source.seek(start)
@@ -47,6 +51,8 @@ class Span(NamedTuple):
 
 def spans(path: Path, form: Format, reading: Reading, size: int) -> list[Span]:
     """Each of about `size` bytes. There are none if the file cannot be cut."""
+    if form == "parquet":
+        return _spans_of_groups(path, size)
     if form not in ("csv", "jsonl") or not _keeps_ascii(encoding := utf8.encoding_for(path, reading)):
         return []
     whole, start, head = path.stat().st_size, Cut(0, 0), None
@@ -70,6 +76,31 @@ def spans(path: Path, form: Format, reading: Reading, size: int) -> list[Span]:
         Span(head if own.offset else start, own, end.offset, end.offset == whole, encoding)
         for own, end in pairwise([*starts, Cut(whole, 0)])
     ]
+
+
+def _spans_of_groups(path: Path, size: int) -> list[Span]:
+    from pyarrow import parquet
+
+    about = parquet.read_metadata(path)
+    count, step = about.num_row_groups, max(1, about.num_row_groups * size // path.stat().st_size)
+    # GeoParquet's lines are counted from a header.
+    if count <= step or b"geo" in (about.metadata or {}):
+        return []
+    before = [0, *accumulate(about.row_group(number).num_rows for number in range(count))]
+    return [
+        Span(Cut(0, 0), Cut(at, before[at]), min(at + step, count), at + step >= count, None)
+        for at in range(0, count, step)
+    ]
+
+
+def _copy_groups(source: IO[bytes], groups: range, path: Path) -> None:
+    from pyarrow import parquet
+
+    whole = parquet.ParquetFile(source)
+    plainly = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    with parquet.ParquetWriter(path, whole.schema_arrow, **plainly) as writer:
+        for batch in whole.iter_batches(row_groups=groups, use_threads=False):
+            writer.write_batch(batch)
 
 
 def _keeps_ascii(encoding: str) -> bool:

@@ -27,7 +27,6 @@ from headwater.store.catalogue import Publication
 from headwater.store.checksums import seal
 from headwater.store.folder import Folder
 from headwater.store.store import Store
-from headwater.store.table import CHECKPOINT_EVERY
 from headwater.threads import CORES, in_threads, in_turn
 from headwater.values.types import dtype_of
 
@@ -174,6 +173,8 @@ class RowTable:
 
     def tidy(self, *, seldom: bool = False) -> None:
         """Once published. A table that is written every few seconds needs it `seldom`."""
+        from headwater.store.table import CHECKPOINT_EVERY
+
         if self._version and not (seldom and self._version % CHECKPOINT_EVERY):
             self._store.table(self.name, _ROWS).vacuum(self._version)
 

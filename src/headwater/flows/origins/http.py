@@ -29,6 +29,7 @@ from headwater.model.policy import ASK_ADMIN
 from headwater.model.resource import Endpoint
 from headwater.model.settings import Settings
 from headwater.read import json
+from headwater.read.json_paths import meant_for_next
 from headwater.read.lines import Reading
 from headwater.workspace.collection import hash_of_file
 from headwater.workspace.folder import WorkspaceFolder
@@ -147,7 +148,7 @@ class Http(Asking, frozen=True):
                 raise CollectError(f"it sent the same page twice; does it take the parameter '{name}'?")
             seen.add(content)
             records = self._records(reply.path)
-            following = None if counted else self._following(reply, paging)
+            following = None if counted else self._following(reply, paging, is_first=not number)
             if records or not number:
                 yield reply
             if not (records if counted else following):
@@ -169,9 +170,11 @@ class Http(Asking, frozen=True):
                 return 0
             raise CollectError(f"a page cannot be read: {error}") from None
 
-    def _following(self, reply: Reply, paging: Paging) -> str | None:
+    def _following(self, reply: Reply, paging: Paging, *, is_first: bool) -> str | None:
         if not paging.next:
             return next(_next_links(reply.headers.get("link", "")), None)
-        found = json.member_at(reply.path.read_bytes(), paging.next)
+        found = json.member_at(body := reply.path.read_bytes(), paging.next)
+        if found is None and is_first and (meant := meant_for_next(body, paging.next)):
+            raise CollectError(f"its reply has no '{paging.next}', so `paging` may need `next: {meant}`")
         value = None if found is None else msgspec.json.Decoder(float_hook=str).decode(found)
         return None if value is None or value is False else str(value)

@@ -1,6 +1,7 @@
 """`keep`, `remove`, `rename` and `name`: which fields rows have, and what they are called."""
 
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -24,8 +25,9 @@ def check_names(names: Sequence[str], setting: str = "fields") -> None:
 
 def compiled(pattern: str, setting: str) -> re.Pattern[str]:
     try:
-        return re.compile(pattern, re.ASCII)
-    except re.error as error:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            return re.compile(pattern, re.ASCII)
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
         raise SettingError(setting, f"'{pattern}' is not a pattern ({error})", "Mend it.") from None
 
 
