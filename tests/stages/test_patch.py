@@ -105,3 +105,11 @@ def test_a_patch_matches_as_python_does_among_many_values(site, pattern, cell):
     site.rules("patch", {"field": "name", "pattern": pattern, "value": "X"})
     rows = [("reference", "name"), ("r", cell), *(("r", f"#{n}") for n in range(600))]
     assert values(site.check(as_csv(rows)), "name")[0] == "X"
+
+
+def test_the_first_of_hundreds_of_patterns_wins(site):
+    patch(site, *((f"v{n}", f"by {n}") for n in reversed(range(5, 330))), ("v", "last"))
+    given = [f"V{n}" for n in range(700)]
+    first = (next((f"by {n}" for n in range(329, 4, -1) if v.startswith(f"V{n}")), "last") for v in given)
+    site.declare("fields: {reference: text, name: text}")
+    assert site.check("\n".join(["name", *given])).entries["name"].to_list() == list(first)
