@@ -31,3 +31,22 @@ def test_a_file_is_not_blamed_when_there_is_no_room_to_read_it(site, nursery, di
     assert "The disk is full" in victim.output
     site.api.build()
     assert site.rows("select count(*) from issue where issue_type = 'unreadable file'") == [(0,)]
+
+
+def test_nothing_half_written_is_left_where_an_export_would_not_fit(site, nursery, disk):
+    if not disk.is_real:
+        pytest.skip("only root can mount a small disk")
+    site.declare("fields: {reference: text}\n")
+    site.resource("reference\nA\n")
+    site.api.assign("places")
+    site.api.build()
+    exports = [
+        ("export", "places", "--to", f"a.{end}") for end in ("gpkg", "xlsx", "sqlite3", "parquet", "csv")
+    ]
+    with disk.with_room_for(0):
+        # An empty tmpfs has one page.
+        (disk.path / "page").write_text(".")
+        for *arguments, name in (*exports, ("backup", "a.zip")):
+            assert (victim := nursery.start(site, *arguments, disk.path / "out" / name)).finish() == 1
+            assert "disk is full" in victim.output
+    assert list((disk.path / "out").iterdir()) == []

@@ -43,11 +43,19 @@ def main() -> None:
     except SystemExit as done:
         if done.code:
             raise
-        # All is written and closed, and taking the libraries down one by one takes as long as some jobs.
-        sys.stdout.flush()
-        os._exit(0)
+        _end(0)
     except BaseException as error:
         if (message := message_of(error)) is None:
             raise
         say(f"Error: {message}", "red")
-        sys.exit(2 if isinstance(error, UsageError) and not is_full_disk(error) else 1)
+        _end(2 if isinstance(error, UsageError) and not is_full_disk(error) else 1)
+
+
+def _end(status: int) -> None:
+    """Taking the libraries down takes as long as some jobs, and after a failure some of them complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        if not status:
+            raise
+    os._exit(status)

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-# Polars loses the system's words if it is ending a Parquet file.
-_NO_ROOM_WORDS = (*map(os.strerror, _NO_ROOM), "Invalid thrift: transport error")
+# After the system's words come SQLite's, and those of Polars if it is ending a Parquet file.
+_NO_ROOM_WORDS = (*map(os.strerror, _NO_ROOM), "database or disk is full", "Invalid thrift: transport error")
 
 
 class Place(NamedTuple):
@@ -54,7 +54,7 @@ def is_full_disk(error: BaseException | None) -> bool:
         return error.errno in _NO_ROOM
     if error is None:
         return False
-    if getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"):
+    if getattr(error, "sqlite_errorname", "") == "SQLITE_IOERR_SHMSIZE":
         return True
     words = () if isinstance(error, HeadwaterError) else _NO_ROOM_WORDS
     return any(own in str(error) for own in words) or is_full_disk(error.__cause__)
@@ -68,7 +68,7 @@ def may_pass(error: BaseException) -> bool:
 def message_of(error: BaseException) -> str | None:
     """What to tell the user. None for a fault of Headwater's own, which needs its traceback."""
     if is_full_disk(error):
-        return f"The disk is full. Make room, and run this again. ({' '.join(str(error).split())[:300]})"
+        return f"The disk is full. Make room, and run this again. ({' '.join(str(error).split())[-200:]})"
     return str(error) if isinstance(error, HeadwaterError | OSError) else None
 
 

@@ -1,9 +1,11 @@
 """Connections to the catalogue's database, shared by the whole process."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from itertools import chain
 from pathlib import Path
 from threading import Event, Lock
 from typing import Any, Protocol
@@ -11,6 +13,13 @@ from typing import Any, Protocol
 from headwater.model.errors import CatalogueError, HeadwaterError
 from headwater.store.schema import MIGRATIONS
 
+NUMBERED = "id INTEGER PRIMARY KEY"
+# How each is made, after those that it refers to.
+TABLES = {
+    made[1]: statement
+    for statement in chain.from_iterable(MIGRATIONS)
+    if (made := re.match(r"CREATE TABLE (\w+)", statement))
+}
 _MOST_IDLE = 8
 
 
@@ -28,6 +37,18 @@ class Session(Protocol):
     def execute(self, sql: str, values: Sequence[Any] = (), /) -> Result: ...
     def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> object: ...
     def close(self) -> None: ...
+
+
+def copy_rows(old: Session, new: Session, *, to_postgresql: bool) -> None:
+    """Into an empty catalogue."""
+    for table, statement in TABLES.items():
+        rows = iter(old.execute(f"SELECT * FROM {table}"))
+        if first := next(rows, None):
+            new.executemany(
+                f"INSERT INTO {table} VALUES ({', '.join('?' * len(first))})", chain([first], rows)
+            )
+            if to_postgresql and NUMBERED in statement:
+                new.execute(f"SELECT setval(pg_get_serial_sequence(?, 'id'), max(id)) FROM {table}", [table])
 
 
 class Engine:
