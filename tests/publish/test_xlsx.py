@@ -1,8 +1,11 @@
-from datetime import datetime
+import json
+from datetime import datetime, time
 
 import openpyxl
 import shapely
+from openpyxl.utils.escape import unescape
 
+import headwater
 from tests.publish.values import AWKWARD, TERMS, TYPED
 
 
@@ -43,3 +46,16 @@ def test_outline_too_long_for_a_cell_is_kept_whole(site):
     book = openpyxl.load_workbook(site.api.export("places", site.root / "out.xlsx"))
     _, (_, field, *parts) = book["Long values"].values
     assert [("".join(parts),)] == site.rows(f"select {field} from places")
+
+
+def test_times_flags_and_awkward_text_of_a_flows_table(site):
+    note = " <a>&\x01_x0041_\r\n"
+    row = {"at": "2024-03-31T10:20:30", "time": "23:59:30", "ok": False, "size": 1e-7, "note": note}
+    site.write("in.json", json.dumps([row, {"at": "1066-10-14T09:00:00"}]))
+    flow = headwater.Flow("a").add("in", "files", path="in.json")
+    site.api.run(flow.add("types", "convert", fields={"at": "timestamp", "time": "time"}).add("out", "table"))
+    path = site.api.export("out", site.root / "out.xlsx")
+    full, old = records(openpyxl.load_workbook(path).worksheets[0])
+    typed = {"at": datetime.fromisoformat(row["at"]), "time": time(23, 59, 30)}
+    assert full | {"note": unescape(full["note"])} == row | typed
+    assert old == dict.fromkeys(row) | {"at": "1066-10-14T09:00:00"}
