@@ -109,7 +109,7 @@ def test_names_in_another_letter_case_still_apply(site):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8-sig"])
 def test_settings_however_they_were_saved(site, encoding):
-    site.write("headwater.toml", '[server]\r\ntitle =\xa0"Café"\r\nport = "8080"\r\n'.encode(encoding))
+    site.write("headwater.toml", '[server]\r\ntitle =\xa0"Café"\rport = "8080"\r\n'.encode(encoding))
     site.api.add_connection("local", "sqlite:///a.sqlite3")
     settings = opened(site).settings
     assert (settings.server.title, settings.server.port, *settings.connections) == ("Café", 8080, "local")

@@ -15,7 +15,7 @@ from headwater.access.policy import policy_for
 from headwater.api.context import Context
 from headwater.api.files import is_url, local_file
 from headwater.datasets.build import with_categories
-from headwater.datasets.check import Check, check
+from headwater.datasets.check import Check, Taker, check
 from headwater.datasets.plan import Plan
 from headwater.model.errors import HeadwaterError, UnreadableError, UsageError, suggest
 from headwater.model.masking import masked
@@ -100,8 +100,10 @@ def arriving(
             raise UnreadableError(f"{name} cannot be read: {error}") from None
 
 
-def checked(context: Context, arrival: Arrival, plan: Plan, limit: int | None) -> Check:
-    return check(plan, arrival.cache / plan.dataset.name, limit, context.executor, context.progress)
+def checked(
+    context: Context, arrival: Arrival, plan: Plan, limit: int | None, each: Taker | None = None
+) -> Check:
+    return check(plan, arrival.cache / plan.dataset.name, limit, context.executor, context.progress, each)
 
 
 def _fetch(context: Context, endpoint: Endpoint, path: Path) -> tuple[Endpoint, str]:

@@ -94,8 +94,12 @@ class Workspace(
         plugin: str | None = None,
         parameters: Mapping[str, Any] | None = None,
         limit: int | None = None,
+        each: Callable[["pl.DataFrame"], None] | None = None,
     ) -> "Check":
-        """The entries and issues that a file or URL would give, or the first `limit`. Nothing is stored."""
+        """The entries and issues that a file or URL would give, or the first `limit`. Nothing is stored.
+
+        `each` is given all the entries, a frame at a time, for a file that is too large to hold.
+        """
         from headwater.api.arrival import arriving, checked
 
         with (
@@ -104,7 +108,7 @@ class Workspace(
                 context, where, dataset, organisation, like=endpoint, plugin=plugin, parameters=parameters
             ) as arrival,
         ):
-            return checked(context, arrival, arrival.plan(context, dataset), limit)
+            return checked(context, arrival, arrival.plan(context, dataset), limit, each)
 
     def add(
         self,

@@ -1,7 +1,8 @@
 """Prints rows as a table, as CSV, or as one JSON object a line."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import count
 
 import polars as pl
 from rich.console import Console
@@ -22,11 +23,23 @@ def print_rows(frames: Iterable[pl.DataFrame], form: str) -> None:
     if form == "table":
         print_table(frames)
         return
-    for number, frame in enumerate(frames):
-        if form == "csv":
-            sys.stdout.write(as_csv(frame, header=not number))
-        elif frame.height:
-            sys.stdout.write(json_objects(frame).str.join("\n").item() + "\n")
+    print_next = printer(form)
+    for frame in frames:
+        print_next(frame)
+
+
+def printer(form: str) -> Callable[[pl.DataFrame], None]:
+    """For one result in CSV or JSON, whose frames it is given in turn."""
+    numbers = count()
+
+    def print_next(frame: pl.DataFrame) -> None:
+        for rows in frame.iter_slices() if frame.height else [frame]:
+            if form == "csv":
+                sys.stdout.write(as_csv(rows, header=not next(numbers)))
+            elif rows.height:
+                sys.stdout.write(json_objects(rows).str.join("\n").item() + "\n")
+
+    return print_next
 
 
 def print_lines(batches: Iterable[pl.Series]) -> None:

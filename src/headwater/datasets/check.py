@@ -91,27 +91,51 @@ def rehearse(steps: Steps, note: Taker, numbered: Taker) -> Batch:
     return batch
 
 
-def check(plan: Plan, cache: Folder, limit: int | None, executor: Executor, progress: Progress) -> Check:
-    """For a plan of one resource. `limit` bounds the entries listed, and the issues of each kind."""
+def check(
+    plan: Plan,
+    cache: Folder,
+    limit: int | None,
+    executor: Executor,
+    progress: Progress,
+    each: Taker | None = None,
+) -> Check:
+    """For a plan of one resource. `limit` bounds the entries listed, and the issues of each kind.
+
+    Unless the file is of no use, `each` is given all its entries, a lot at a time.
+    """
     [resource] = plan.resources
     fields = [field.name for field in plan.dataset.published]
     listed, issues = tables.entry_schema(plan.dataset).to_frame().select(fields), _Issues(limit)
+    spooled: list[str] = []
 
     def numbered(entries: pl.DataFrame) -> None:
         nonlocal listed
         listed = pl.concat([listed, entries.select(fields)])[:limit]
+        # They wait on disk, since a later entry may be combined with any of them.
+        if each:
+            spooled.append(f"checked-{len(spooled)}")
+            cache.write_frame(spooled[-1], entries.select(fields), searched=False)
+
+    def shown(entries: pl.DataFrame, start: int = 0) -> pl.DataFrame:
+        entries = entries.with_columns(batch.entries.slice(start, entries.height).get_columns())
+        return entries.select(pl.col(ENTITY).alias("entity"), pl.col(fields).replace("", None))
 
     (steps := Steps(plan, cache, executor, progress)).harmonise()
     if (outcome := steps.manifest.outcomes[resource.hash]).unreadable:
         raise UnreadableError(outcome.unreadable)
     batch = rehearse(steps, issues.add, numbered)
-    entries = listed.with_columns(batch.entries[:limit].get_columns())
-    return Check(
-        entries.select(pl.col(ENTITY).alias("entity"), pl.col(fields).replace("", None)),
-        entries[LINE].alias("line_number"),
+    checked = Check(
+        shown(listed),
+        batch.entries[LINE][:limit].alias("line_number"),
         issues.kept.sort("line_number", "field", maintain_order=True),
         dict(issues.counts),
         dict(outcome.columns),
         outcome.tally,
         outcome.member_mime_type or outcome.mime_type,
     )
+    if each and not checked.problem:
+        start = 0
+        for entries in (cache.scan([name]).collect() for name in spooled) if spooled else [listed]:
+            each(shown(entries, start))
+            start += entries.height
+    return checked

@@ -28,7 +28,7 @@ def tidied(text: str) -> str:
     """A web page's no-break spaces are mended where they stand before a value."""
     if "\xa0" in text:
         text = _LEAD.sub(lambda lead: lead[0].replace("\xa0", " "), text)
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", re.sub("\r(?!\n)", "\n", text))
 
 
 def too_deep(shown: str) -> ConfigError:
