@@ -1,6 +1,6 @@
-"""Times a cold build of one large file on one worker and on two, each with one core.
+"""Times a cold build of one large file, or an AddressBase load, on one one-core worker and on two.
 
-    python benchmarks/cluster.py [ROWS]
+    python benchmarks/cluster.py [--rows N | --supply DIR]
 
 SeaweedFS, PostgreSQL, the scheduler and the command run on this machine too. With `--confined` they get
 only the workers' cores, so that one worker is not lent a second core for them.
@@ -17,6 +17,8 @@ from tempfile import TemporaryDirectory
 import psutil
 from large_file import DECLARATION, write_trees
 from timing import Measured, headwater, report
+
+from headwater.store.folder import folder_at
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.clusters import Dask, SeaweedFS
@@ -41,16 +43,18 @@ def peak_megabytes(process: object) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def build_on(root: Path, cores: list[int]) -> Measured:
+def run_on(root: Path, cores: list[int], command: list[str]) -> Measured:
     shutil.rmtree(root / ".headwater", ignore_errors=True)
     with SeaweedFS() as s3, PostgreSQL() as database, Dask(s3.environment, root, len(cores), cores) as dask:
         os.environ.update(s3.environment, HEADWATER_CATALOGUE=database.database().url)
         place = s3.folder_url()
         settings = (f'{part} = "{place}/{part}"\n' for part in ("tables", "resources", "cache"))
         (root / "headwater.toml").write_text("".join(settings))
+        # SeaweedFS takes no write in its first seconds.
+        folder_at(place).write("ready", b"")
         parts = {"workers": dask.workers.values(), "S3": [s3.process], "scheduler": [dask.scheduler]}
         before = {name: processor_seconds(*own) for name, own in parts.items()}
-        measured = headwater("-C", root, "build", "--cluster", dask.address)
+        measured = headwater("-C", root, *command, "--cluster", dask.address)
         used = [f"{name} {processor_seconds(*own) - before[name]:.1f} s" for name, own in parts.items()]
         note = f"processor: command {measured.processor:.1f} s, {', '.join(used)}"
         largest = max(map(peak_megabytes, dask.workers.values()))
@@ -60,16 +64,19 @@ def build_on(root: Path, cores: list[int]) -> Measured:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="?", type=int, default=10_000_000)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--supply", type=Path)
     parser.add_argument("--confined", action="store_true")
     options, cores = parser.parse_args(), sorted(os.sched_getaffinity(0))
     with TemporaryDirectory() as scratch:
-        make_workspace(Path(scratch), options.rows)
+        if not options.supply:
+            make_workspace(Path(scratch), options.rows)
+        command = ["run", "addressbase", f"--set=supply={options.supply}"] if options.supply else ["build"]
         times = []
         for count in (1, 2):
             os.sched_setaffinity(0, cores[:count] if options.confined else cores)
-            times.append(build_on(Path(scratch), cores[:count]).seconds)
-    print(f"Two workers are {times[0] / times[1]:.2f}x one: {options.rows / times[1]:,.0f} rows a second.")
+            times.append(run_on(Path(scratch), cores[:count], command).seconds)
+    print(f"Two workers are {times[0] / times[1]:.2f}x one.")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
@@ -28,7 +28,7 @@ class Cluster(Executor):
     def __init__(self, client: "Client") -> None:
         self._client, self._executor = client, client.get_executor(pure=False)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
