@@ -62,10 +62,15 @@ def test_a_live_workspace_is_one_moment(stocked, serve, tmp_path):
         for n in itertools.takewhile(lambda _: not stop.is_set(), itertools.count()):
             work(n)
 
-    backups = []
-    with ThreadPoolExecutor(3) as threads:
+    def build(n):
+        stocked.api.upload(stocked.write("incoming/more.csv", f"id,name\n{n + 3},More\n"), series)
+        stocked.api.gc()
+
+    backups, series = [], stocked.api.series()[0].key
+    with ThreadPoolExecutor(4) as threads:
         busy = [
             threads.submit(again, insert),
+            threads.submit(again, build),
             threads.submit(again, lambda n: Harvesting(stocked).harvest(place(1), place(n + 2))),
             threads.submit(stocked.api.run, "ticks", stop=stop),
         ]
@@ -88,6 +93,8 @@ def test_a_live_workspace_is_one_moment(stocked, serve, tmp_path):
         assert Harvesting(copy).names() == [
             n for (n,) in copy.rows("select name from headwater.place order by 1")
         ]
+        copy.api.process_uploads()
+        assert len(copy.rows("from places")) == len(copy.api.uploads()) + 1
         carries_on(copy)
 
 
