@@ -39,7 +39,7 @@ class SlowPatternError(UsageError):
         return f"the pattern '{pattern[:80]}' took longer than {limit} on a value of {length:,} characters"
 
     def __str__(self) -> str:
-        return f"In a rule table, {self.problem}. {self.remedy}"
+        return f"T{self.problem[1:]}. {self.remedy}"
 
 
 @cache
@@ -48,26 +48,28 @@ def compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
         return re.compile(pattern, re.IGNORECASE if ignore_case else re.NOFLAG)
 
 
-def match(pattern: str, value: str, ignore_case: bool) -> re.Match[str] | None:
+def match(pattern: str, value: str, ignore_case: bool, *, whole: bool = False) -> re.Match[str] | None:
     """Nothing can interrupt `re`, so a value that may keep it long goes to an engine with a time limit."""
     if len(value) <= _safe_length(pattern):
-        return compiled(pattern, ignore_case).match(value)
+        own = compiled(pattern, ignore_case)
+        return own.fullmatch(value) if whole else own.match(value)
     # The engine goes by the clock, and a process that was suspended has not been slow.
     started = time.thread_time()
     while time.thread_time() - started < limits.PATTERN_SECONDS / 2:
         with suppress(TimeoutError):
-            return _limited(pattern, ignore_case)(value)
+            return _limited(pattern, ignore_case, whole)(value)
     raise SlowPatternError(pattern, len(value))
 
 
 @cache
-def _limited(pattern: str, ignore_case: bool) -> Callable[[str], re.Match[str] | None]:
+def _limited(pattern: str, ignore_case: bool, whole: bool) -> Callable[[str], re.Match[str] | None]:
     import regex
 
     # To `re`, a brace that opens no repeat is plain text.
     spelt = re.sub(r"(\\N\{|\\.)|\{(?![\d,]+\})", lambda found: found[1] or r"\{", pattern)
     own = regex.compile(spelt, regex.IGNORECASE if ignore_case else 0)
-    return lambda value: cast(Any, own.match(value, concurrent=False, timeout=limits.PATTERN_SECONDS))
+    test = own.fullmatch if whole else own.match
+    return lambda value: cast(Any, test(value, concurrent=False, timeout=limits.PATTERN_SECONDS))
 
 
 @cache
