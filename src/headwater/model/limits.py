@@ -34,6 +34,8 @@ PAGES = 10_000
 # Of one YAML file.
 SETTINGS_BYTES = 4 * MIB
 SETTINGS_VALUES = 200_000
+# From one address, for those who have not signed in.
+REQUESTS_A_MINUTE = 6000
 
 
 def check_file_size(size: int) -> None:
