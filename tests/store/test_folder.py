@@ -87,3 +87,10 @@ def test_a_store_that_is_not_a_folder_or_a_bucket_is_refused(site, url):
     with pytest.raises(ConfigError, match=r"headwater\.toml:2") as refused:
         site.api.build()
     assert "secret" not in str(refused.value)
+
+
+@pytest.mark.parametrize("settings", ['cache = "."', 'cache = ".headwater"', 'tables = "a"\ncache = "a/"'])
+def test_a_folder_of_the_store_holds_nothing_else(site, settings):
+    site.write("headwater.toml", settings)
+    with pytest.raises(ConfigError, match=r"headwater\.toml:1: the folder for \w+ also holds"):
+        site.api.build()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
@@ -47,10 +48,8 @@ class Store:
         engine, self.home = _catalogue_of(workspace)
         self.catalogue = Catalogue(engine)
         attend(workspace.root, self)
-        self.tables = _folder(workspace, "tables")
-        self.resources = _folder(workspace, "resources")
+        self.tables, self.resources, self.cache = _apart(workspace, "tables", "resources", "cache")
         self.logs = self.home / "logs"
-        self.cache = _folder(workspace, "cache")
         # What must be on this machine's disk, wherever the rest is. It can be deleted like the cache.
         self.scratch = self.cache if isinstance(self.cache, LocalFolder) else folder_at(self.home / "cache")
 
@@ -165,6 +164,17 @@ def bucket_of(workspace: WorkspaceFolder, collection: str) -> Folder | None:
     """Where a build keeps the collection's resources for workers to read, if the store is in S3."""
     resources = _folder(workspace, "resources")
     return None if isinstance(resources, LocalFolder) else resources / "collection" / collection
+
+
+def _apart(workspace: WorkspaceFolder, *settings: str) -> list[Folder]:
+    """Each is tidied in its own way, which would delete what belongs to another, or to the user."""
+    folders = {setting: _folder(workspace, setting) for setting in settings}
+    others = {"the workspace": folder_at(workspace.root)} | folders
+    for (name, folder), (other, inner) in product(folders.items(), others.items()):
+        if name != other and f"{inner.url}/".startswith(f"{folder.url.rstrip('/')}/"):
+            place, problem = workspace.settings_file.place(name), f"the folder for {name} also holds {other}"
+            raise ConfigError(place, problem, "Give it a folder of its own.")
+    return list(folders.values())
 
 
 def _folder(workspace: WorkspaceFolder, setting: str) -> Folder:
