@@ -87,7 +87,6 @@ def test_a_cluster_that_loses_a_worker_gives_what_one_machine_does(site, far, cl
     assert everything(far) == first
     assert workspace.replay("test", {"kind": "float"})[1:] == replayed[1:]
     assert everything(far)[:4] == everything(site)[:4]
-    assert not far.api._open()[1].folder("_spool", "test").files()
 
 
 def test_addressbase_and_its_updates_on_a_cluster(far, cluster, tmp_path, small_shares):
@@ -136,6 +135,8 @@ def test_a_store_in_s3_needs_no_cluster(far, web):
         *far.api._open()[1].resources.files()
     ]
     assert far.api.replay(flow).tried == 1
+    spools = far.api._open()[1].folder("_spool", "test")
+    assert not any((spools / name).files() for name in spools.names())
     far.api.drop("t")
     assert not far.api._open()[1].folder("t", "rows").files()
     far.through("n\n1\n")

@@ -88,6 +88,19 @@ def test_a_database_that_goes_away_is_waited_for(site, web, server, monkeypatch)
     assert_every_poll_is_there_once(site, database.sql)
 
 
+def test_a_polling_flow_waits_for_its_catalogue(site, web, postgresql, monkeypatch):
+    monkeypatch.setenv("HEADWATER_CATALOGUE", postgresql.database().url)
+    site.flow(POLLED)
+    with site.running("test", parameters := {"url": numbered_polls(web)}) as reports:
+        eventually(lambda: reports and reports[-1].commits)
+        with postgresql.stopped():
+            eventually(lambda: reports[-1].status == "waiting", 90)
+            before = reports[-1].commits
+        eventually(lambda: reports[-1].commits > before + 1)
+    site.api.run("test", parameters, once=True)
+    assert_every_poll_is_there_once(site, site.rows)
+
+
 def test_a_database_that_has_never_answered_is_given_up_on(site, postgresql, monkeypatch):
     monkeypatch.setenv("HEADWATER_CONNECTION_DB", postgresql.database().url)
     monkeypatch.setattr("headwater.flows.targets.FIRST_CONTACT_SECONDS", 0.2)

@@ -21,6 +21,8 @@ _NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 _FAULTS = (msgspec.DecodeError, RecursionError)
 # A double holds integers exactly up to this many characters.
 _EXACT = 15
+# Few enough that what is parsed of them stays in the processor's cache.
+_PICKED_AT_ONCE = 2000
 
 
 def field_of(cells: Iterable[Raw | bytes], name: str) -> tuple[list[pl.Series], ColumnType | None]:
@@ -103,16 +105,22 @@ def fields_of(columns: Mapping[str, Iterable[Raw | bytes]], height: int) -> Rows
     return Rows(pl.DataFrame(series) if series else pl.DataFrame(height=height), types)
 
 
-def _picked(items: Sequence[Raw | bytes], wanted: frozenset[str]) -> dict[str, Iterable[Raw]] | None:
-    """Skips the other members unparsed. None unless every item has the wanted ones, spelt alike."""
+def _picked(items: Sequence[Raw | bytes], wanted: frozenset[str]) -> dict[str, list[bytes]] | None:
+    """Each wanted member's values, in runs joined as `json.as_written` joins them. Others go unparsed.
+
+    None unless every item has them all, spelt alike.
+    """
     try:
         keys = tuple(key for key in json.record_of(items[0]) if fold(key) in wanted)
         if not keys or len(keys) != len(wanted) or geojson.GEOMETRY in keys:
             return None
-        picked = list(map(_decoder(keys).decode, items))
+        columns: dict[str, list[bytes]] = {key: [] for key in keys}
+        for some in json.chunks(map(_decoder(keys).decode, items), _PICKED_AT_ONCE):
+            for number, runs in enumerate(columns.values()):
+                runs.append(b"\0".join(map(attrgetter(f"f{number}"), some)))
     except (*_FAULTS, ValueError):
         return None
-    return {key: map(attrgetter(f"f{number}"), picked) for number, key in enumerate(keys)}
+    return columns
 
 
 @cache

@@ -120,9 +120,9 @@ class Monitor:
     def waiting(self, why: str) -> None:
         self.set_status("waiting" if why else "running", why)
 
-    def queued(self) -> None:
-        """It is not on record until its turn has come."""
-        self.waiting(f"Another run of {self._graph.name} is under way.")
+    def held_up(self, why: str) -> None:
+        """As `waiting`, while it cannot be on record."""
+        self.waiting(why)
         if self._watch:
             self._watch(self.snapshot())
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -21,13 +22,15 @@ from headwater.flows.passage import BadRowError
 from headwater.flows.seen import Seen
 from headwater.flows.stage import SettingError, Surroundings
 from headwater.flows.targets import Outlet, StoppedError, Targets
-from headwater.model.errors import HeadwaterError, UnreadableError, UsageError
+from headwater.model.errors import CatalogueError, HeadwaterError, UnreadableError, UsageError
 from headwater.model.masking import masked
 from headwater.model.settings import fingerprint
 from headwater.store.folder import Folder
 from headwater.store.runs import Run, Runs, lock_of
 from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
+
+_PAUSE_SECONDS = 1
 
 
 class Runner:
@@ -43,57 +46,65 @@ class Runner:
     ) -> None:
         self._graph, self._store, self._stop = graph, store, stop or Event()
         self._monitor = Monitor(graph, Runs(store.catalogue), watch)
-        self._targets = Targets(folder, store, self._stop, self._monitor.waiting, executor)
-        self._surroundings = Surroundings(folder, store, self._targets, functions)
+        self._folder, self._functions, self._executor = folder, functions, executor
+        self._heard_from: set[str] = set()
         self._spools = store.folder("_spool", graph.name)
 
     def run(self, *, once: bool = False, again: bool = False, files: Mapping[str, Path] | None = None) -> Run:
         """`files` go to the first origin that reads a folder, in its place, and no other origin is asked."""
         names = list(self._graph.origins)
         if files:
-            once, names = (
-                True,
-                [name for name in names if self._graph.nodes[name].type in ("files", "supply")][:1],
-            )
+            names = [name for name in names if self._graph.nodes[name].type in ("files", "supply")][:1]
             if not names:
                 raise UsageError(f"The flow {self._graph.name} has no `files` origin to give a file to.")
         else:
-            self._graph.permit(self._surroundings.folder)
-        self._monitor.set_endless(
-            not once and any(o.interval() is not None for o in self._graph.origins.values())
-        )
-        with suppress(StoppedError), self.session(again=again) as (running, intakes):
-            intakes[names[0]].given = files
-            for intake in (own for own in intakes.values() if again and own.state.get(PENDING)):
-                intake.save({PENDING: ""})
-            due = dict.fromkeys(names, time.monotonic())
-            heard_from: set[str] = set()
-            while due:
-                name = min(due, key=due.__getitem__)
-                if self._stop.wait(due[name] - time.monotonic()):
-                    raise StoppedError
-                interval = None if once else self._graph.origins[name].interval()
-                intakes[name].watching = interval is not None
-                try:
-                    self._look(running, intakes[name])
-                    heard_from.add(name)
-                except (CollectError, UnreadableError) as error:
-                    # What is wrong from the very first, and will not pass, is a mistake in the flow.
-                    hopeless = (
-                        name not in heard_from and isinstance(error, CollectError) and not error.transient
-                    )
-                    if self._stop.is_set():
-                        raise StoppedError from None
-                    if interval is None or hopeless:
-                        raise HeadwaterError(
-                            f"The origin '{name}' failed: {str(error).rstrip('.')}."
-                        ) from None
-                    self._monitor.carry_on_from(f"{name}: {error}")
-                if interval is None:
-                    del due[name]
-                else:
-                    due[name] = max(due[name] + interval, time.monotonic())
-        return self.result()
+            self._graph.permit(self._folder)
+        intervals = {name: None if once or files else self._graph.origins[name].interval() for name in names}
+        self._monitor.set_endless(endless := any(own is not None for own in intervals.values()))
+        has_begun = False
+        while True:
+            try:
+                with suppress(StoppedError), self.session(again=again) as (running, intakes):
+                    intakes[names[0]].given, has_begun = files, True
+                    for intake in (own for own in intakes.values() if again and own.state.get(PENDING)):
+                        intake.save({PENDING: ""})
+                    self._look_when_due(running, intakes, intervals)
+                return self.result()
+            except CatalogueError as error:
+                if not (endless and has_begun):
+                    raise
+                # Its locks went with it, so the run starts afresh, as it would after a kill.
+                self._monitor.held_up(str(error))
+                again = False
+            if self._stop.wait(_PAUSE_SECONDS):
+                self._monitor.set_status("stopped")
+                return self.result()
+
+    def _look_when_due(
+        self, running: Running, intakes: Mapping[str, Intake], intervals: dict[str, float | None]
+    ) -> None:
+        """An origin that is spent leaves `intervals`."""
+        due = dict.fromkeys(intervals, time.monotonic())
+        while due:
+            name = min(due, key=due.__getitem__)
+            if self._stop.wait(due[name] - time.monotonic()):
+                raise StoppedError
+            intakes[name].watching = (interval := intervals[name]) is not None
+            try:
+                self._look(running, intakes[name])
+                self._heard_from.add(name)
+            except (CollectError, UnreadableError) as error:
+                if self._stop.is_set():
+                    raise StoppedError from None
+                # What is wrong from the very first, and will not pass, is a mistake in the flow.
+                lasting = isinstance(error, CollectError) and not error.transient
+                if interval is None or (lasting and name not in self._heard_from):
+                    raise HeadwaterError(f"The origin '{name}' failed: {str(error).rstrip('.')}.") from None
+                self._monitor.carry_on_from(f"{name}: {error}")
+            if interval is None:
+                del due[name], intervals[name]
+            else:
+                due[name] = max(due[name] + interval, time.monotonic())
 
     def result(self) -> Run:
         return self._monitor.snapshot()
@@ -102,12 +113,16 @@ class Runner:
     def session(self, *, again: bool = False) -> Iterator[tuple[Running, dict[str, Intake]]]:
         """Holds the flow's lock and its connections, and records how the run ends."""
         with ExitStack() as stack:
-            stack.enter_context(closing(self._targets))
-            self._graph.permit(self._surroundings.folder, reading=False)
-            outlets = self._outlets()
+            targets = Targets(self._folder, self._store, self._stop, self._monitor.waiting, self._executor)
+            self._targets = stack.enter_context(closing(targets))
+            self._surroundings = Surroundings(self._folder, self._store, targets, self._functions)
+            self._graph.permit(self._folder, reading=False)
+            outlets, queued = self._outlets(), f"Another run of {self._graph.name} is under way."
             try:
                 stack.enter_context(
-                    self._store.locked(lock_of(self._graph.name), self._monitor.queued, self._stop)
+                    self._store.locked(
+                        lock_of(self._graph.name), partial(self._monitor.held_up, queued), self._stop
+                    )
                 )
             except InterruptedError:
                 self._monitor.set_status("stopped", "")

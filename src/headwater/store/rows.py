@@ -19,7 +19,6 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
-from headwater.cluster import width
 from headwater.model.columns import BOX
 from headwater.model.errors import UsageError
 from headwater.model.table import FLOAT, TEXT, Columns, ColumnType, StoredTable
@@ -37,6 +36,7 @@ _DELTA_TYPES = {
 }  # fmt: skip
 # Small files are merged once there are this many, up to this size.
 _CROWD, _MERGED_BYTES = 16, 4 * 2**20
+_EDITS_AHEAD = 64
 _ORDER_CHARACTERS = len("0000000000-000000")
 
 
@@ -89,7 +89,7 @@ class Edit(NamedTuple):
 
 
 def edited(executor: Executor, edits: Iterable[Edit]) -> Iterator[tuple[str, str, int]]:
-    return in_turn(executor, Edit.make, edits, 2 * width(executor))
+    return in_turn(executor, Edit.make, edits, _EDITS_AHEAD)
 
 
 class RowTable:

@@ -16,6 +16,7 @@ from headwater.model.errors import suggest
 from headwater.model.masking import MASK
 from headwater.model.policy import ASK_ADMIN
 from headwater.read.lines import as_text
+from headwater.stages import patterns
 from headwater.values.column import each_distinct
 from headwater.workspace.folder import WorkspaceFolder
 
@@ -94,7 +95,7 @@ class Mask(Stage, frozen=True):
         return "".join(own if mark == "#" else mark for own, mark in zip(cell, self.text, strict=False))
 
     def _by_pattern(self, cell: str) -> str:
-        if not (match := compiled(self.pattern or "", "pattern").fullmatch(cell)):
+        if not (match := patterns.match(f"(?a){self.pattern}", cell, False, whole=True)):
             return cell if self.unmatched == "keep" else "x" * len(cell)
         shown = {at for group in self.show_groups for at in range(*match.span(group))}
         return "".join(own if at in shown else "x" for at, own in enumerate(cell))
