@@ -108,6 +108,17 @@ def test_without_a_proxy_its_header_is_not_believed(served):
     assert (answers[-1].status_code, int(answers[-1].headers["retry-after"]) > 0) == (429, True)
 
 
+def test_the_public_have_a_rate_for_each_address(site, serve):
+    site.write("headwater.toml", '[server]\nrequests-a-minute = 2\nurl = "http://localhost"')
+    served = serve()
+    public, analyst = served.client(), served.client("analyst")
+    answers = [public.get("/health") for _ in range(3)]
+    assert [answer.status_code for answer in answers] == [200, 200, 429]
+    assert 0 < int(answers[-1].headers["retry-after"]) <= 60
+    assert analyst.get("/health").status_code == 200
+    assert public.get("/health", headers={"X-Forwarded-For": "192.0.2.1"}).status_code == 200
+
+
 def test_tls(site, serve):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=test")

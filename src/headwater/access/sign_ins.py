@@ -37,7 +37,7 @@ class SignIns:
         user = Credentials(self._catalogue).holder("token", password) if or_token else None
         if user and user.name == spelt(name):
             return user.caller
-        name, network = spelt(name), _network(address)
+        name, network = spelt(name), network_of(address)
         # One at a time, so that guesses sent at once are counted, and cannot take every core.
         with self._lock:
             self._admit(name, network)
@@ -63,7 +63,7 @@ class SignIns:
                 raise TooManyAttemptsError(math.ceil(attempts[-most].at + WINDOW_SECONDS - now))
 
 
-def _network(address: str) -> str:
+def network_of(address: str) -> str:
     """One IPv6 customer has a whole /64."""
     try:
         parsed = ipaddress.IPv6Address(address)

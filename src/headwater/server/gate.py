@@ -18,6 +18,7 @@ from headwater.access.errors import ForbiddenError, SignInError
 from headwater.model.errors import is_full_disk
 from headwater.server.auth import check_csrf, identify
 from headwater.server.headers import add_headers
+from headwater.server.rate import Rate
 from headwater.server.refusals import EXPECTED, refusal
 from headwater.server.routes import Route, Routes
 from headwater.server.state import Server
@@ -36,6 +37,7 @@ _requests = logging.getLogger("headwater.requests")
 class Gate:
     def __init__(self, app: ASGIApp, server: Server, routes: Routes, subjects: Sequence[Subject]) -> None:
         self._app, self._server, self._routes, self._subjects = app, server, routes, subjects
+        self._rate = Rate(server.settings.requests_a_minute)
         labels, registry = ("method", "route", "status"), server.metrics
         self._count = Counter("headwater_http_requests", "Requests answered.", labels, registry=registry)
         self._seconds = Histogram(
@@ -72,6 +74,8 @@ class Gate:
     async def _admit(self, visit: Visit, receive: Receive) -> Receive:
         self._check_host(visit.request.headers.get("host", ""))
         visit.caller = await identify(visit, self._subjects)
+        if visit.caller == PUBLIC:
+            self._rate.count(visit.address)
         route = self._permitted(visit)
         if "\0" in visit.request.scope["path"] or b"%00" in visit.request.scope["query_string"]:
             raise HTTPException(400, "An address cannot hold a null character.")

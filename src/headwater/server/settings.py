@@ -56,6 +56,8 @@ def _mistakes(settings: ServerSettings, folder: WorkspaceFolder) -> list[tuple[s
     for name in ("port", "ftp_port"):
         if not 0 <= (getattr(settings, name) or 0) <= 65535:
             found.append((name, "is not a port", "Give a number from 0 to 65535."))
+    if (settings.requests_a_minute or 0) < 0:
+        found.append(("requests_a_minute", "is negative", "Give 0 for no limit."))
     if settings.url and not re.fullmatch(_ORIGIN + "/?", settings.url):
         found.append(
             ("url", "is not a server's address", "Write it as https://data.example.org, with no path.")
