@@ -42,5 +42,5 @@ def test_uploads_inserts_and_reading(site, bucket, serve):
     site.api.insert("air", [{"site": "Hill"}])
     assert analyst.get("/api/datasets/air/rows").json()["rows"] == [{"site": "Hill"}]
     assert analyst.delete("/api/ontologies/air").status_code == 204
-    assert not (served.server.store.tables / "air").names()
+    assert not served.server.store.folder("air", "rows").files()
     assert not [path for path in (site.root / ".headwater/resources").rglob("*") if path.is_file()]

@@ -21,6 +21,11 @@ def all_providers(desk: Desk) -> list[Provider]:
     return _selected(desk, "")
 
 
+def providers_of(desk: Desk, organisation: str | None) -> list[Provider]:
+    """One at most."""
+    return _selected(desk, "WHERE organisation = ?", organisation) if organisation else []
+
+
 def find_provider(desk: Desk, id_: str) -> Provider:
     if not (found := _selected(desk, "WHERE id = ?", as_id(id_))):
         ids = [provider.id for provider in all_providers(desk)]
@@ -119,7 +124,7 @@ def _organisation(desk: Desk, details: ProviderDetails) -> str:
             raise UsageError("Write the organisation as a CURIE, such as council:ABC.")
         curie = next((o.curie for o in listed if o.curie.lower() == curie.lower()), curie)
         curie = curie or (namesakes[-1] if namesakes else "")
-        for other in _selected(desk, "WHERE organisation = ?", curie):
+        for other in providers_of(desk, curie):
             raise UsageError(f"The organisation {curie} is already the provider {other.id}.")
     mistakes.refuse()
     return curie

@@ -11,7 +11,15 @@ from headwater.model.errors import UsageError, suggest
 from headwater.model.masking import masked
 from headwater.providers import formats, naming, periods
 from headwater.providers.desk import Desk, Mistakes, as_id, as_json, folded
-from headwater.providers.records import TAKEN, ConventionKind, File, Series, SeriesDetails, values_of
+from headwater.providers.records import (
+    TAKEN,
+    ConventionKind,
+    File,
+    Frequency,
+    Series,
+    SeriesDetails,
+    values_of,
+)
 from headwater.providers.register import find_provider
 
 CONVENTION_KINDS: tuple[ConventionKind, ...] = get_args(ConventionKind)
@@ -133,11 +141,12 @@ def _check_feed(desk: Desk, series: SeriesDetails, mistakes: Mistakes) -> None:
 def _selected(desk: Desk, condition: str, *values: str) -> list[Series]:
     with desk.store.catalogue.reading() as db:
         rows = db.execute(_WITH_UPLOADS.format(condition), values).fetchall()
-    found = []
+    found, now = [], desk.now()
     for text, first, last, count in rows:
-        series = msgspec.json.decode(text, type=Series)
-        since = periods.moment_of(last or series.first_data_from or series.created)
-        due = periods.later(since, series.frequency).isoformat() if series.frequency else ""
+        saved, due = msgspec.json.decode(text), ""
+        if saved["frequency"]:
+            since = periods.moment_of(last or saved["first_data_from"] or saved["created"])
+            due = periods.later(since, Frequency(**saved["frequency"])).isoformat()
         uploads = {"first_upload": first or "", "last_upload": last or "", "files": count}
-        found.append(replace(series, **uploads, due=due, overdue="" < due < desk.now()))
+        found.append(msgspec.convert(saved | uploads | {"due": due, "overdue": "" < due < now}, Series))
     return found

@@ -33,6 +33,9 @@ class Staged(NamedTuple):
 
     def keep(self, desk: Desk) -> None:
         """Moves it among the originals, which copying would take as long as the upload."""
+        if not self.path.exists():
+            # It has been moved already, and may still have a name in an FTP folder, whose time must stand.
+            return
         if (kept := desk.store.resources).stamp(self.hash):
             # So that it is not taken for an old one that nothing uses.
             kept.touch([self.hash])

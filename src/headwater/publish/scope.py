@@ -29,6 +29,8 @@ class Scope(NamedTuple):
     uploads: tuple[str, ...] = ()
     # Whether an ontology's documents, and the devices that sent them, are seen beside its rows.
     documents: bool = False
+    # Those of which some is seen, if the caller has worked that out already.
+    shown: frozenset[str] | None = None
 
     @property
     def unlimited(self) -> bool:
@@ -41,7 +43,10 @@ class Scope(NamedTuple):
         """Whether the caller may know that it exists."""
         if self.whole(publication.name):
             return True
-        if not self.resources or publication.kind == "graph" or publication.name.startswith("_"):
+        if self.shown is not None:
+            return publication.name in self.shown
+        has_files = {"dataset": self.resources, "table": self.uploads}.get(publication.kind)
+        if not has_files or publication.name.startswith("_"):
             return False
         if publication.kind == "dataset":
             own = self.stored(store, publication, "resource")

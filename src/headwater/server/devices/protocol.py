@@ -17,7 +17,6 @@ from headwater.ontologies.broker import BASE, EXTENDED, KEY
 from headwater.ontologies.checking import Checker, InvalidError
 from headwater.ontologies.devices import Action, Devices, Rights
 from headwater.ontologies.inserts import BODY_BYTES, ChangedError, Inbox, Posting, checked, keyed
-from headwater.ontologies.query import answer
 from headwater.ontologies.registry import Ontologies
 from headwater.publish.pool import QueryLimitError
 from headwater.server.devices.sessions import Session, Sessions
@@ -175,6 +174,8 @@ def query(
     language: Annotated[str, Query(alias="queryType")] = "SQL",
 ) -> Response:
     """It sees the ontologies that the device may read. `SELECT *` gives whole documents."""
+    from headwater.ontologies.query import answer
+
     _revision(visit, name, "read")
     if language.upper() != "SQL":
         raise HTTPException(400, "Only SQL queries are served. Send queryType=SQL.")

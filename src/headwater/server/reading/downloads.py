@@ -12,7 +12,6 @@ from fastapi.responses import FileResponse
 
 from headwater.files import replacing
 from headwater.model.settings import fingerprint
-from headwater.publish.export import export
 from headwater.publish.formats import FORMATS, Layout, format_of
 from headwater.read.lines import as_text
 from headwater.server.attachment import streamed
@@ -40,6 +39,8 @@ def download(reader: Reader, readable: Readable, extension: str) -> Response:
         return Response(status_code=304, headers=headers)
 
     def make() -> None:
+        from headwater.publish.export import export
+
         with reader.lane.turn(), TemporaryDirectory(prefix="headwater-") as scratch:
             if is_exported(readable):
                 store = reader.store

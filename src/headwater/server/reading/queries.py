@@ -91,7 +91,7 @@ def ask(reader: Reader, language: Language, query: str, first: int | None = None
         return rows.with_columns(pl.selectors.string().str.replace(_CRS84, ""))
     try:
         return reader.lane.pool.query(
-            query, reader.scope, limits._replace(rows=first, cut=True) if first else limits
+            query, reader.query_scope, limits._replace(rows=first, cut=True) if first else limits
         )
     except BusyError:
         raise busy() from None

@@ -20,7 +20,6 @@ from headwater.publish.pool import QueryPool
 from headwater.publish.rows import frames
 from headwater.publish.scope import Scope, came_from
 from headwater.publish.sql import connection, quoted
-from headwater.publish.views import Registered
 from headwater.server.reading.memo import Memo
 from headwater.server.reading.spatial import Positions, Spatial
 from headwater.store.catalogue import Publication
@@ -141,6 +140,8 @@ class ReadableDataset(Readable):
         return rows
 
     def _typed(self) -> Iterator[pl.DataFrame]:
+        from headwater.publish.views import Registered
+
         with connection() as db:
             select = Registered(self.store, self.publication, db, self.scope).entities(typed=True)
             box = "".join(f"{quoted(name)}, " for name in c.BOX if self.shapes)

@@ -94,6 +94,17 @@ class Reader:
         return Scope(frozenset(n for n in self.public if not n.startswith("_")), *self._own_files())
 
     @property
+    def query_scope(self) -> Scope:
+        """Saves a query's process from looking in every table for a provider's rows."""
+        if not self.scope.resources:
+            return self.scope
+        return self.scope._replace(shown=frozenset(readable.name for readable in self.all()))
+
+    @cached_property
+    def _own_version(self) -> str:
+        return fingerprint(sorted(self.scope.resources), self.scope.uploads)
+
+    @property
     def sees_graph(self) -> bool:
         return self.visit.caller.is_staff or marked(self.store.catalogue).graph
 
@@ -136,7 +147,7 @@ class Reader:
         if not (whole or scope.resources):
             return None
         # The time of publishing tells a table from an earlier one of its name.
-        version = fingerprint(publication, sorted(scope.resources))
+        version = fingerprint(publication, whole or self._own_version)
         key = name, None if whole else self.visit.caller.organisation
         if not (whole or self.shelf.small.get(key, partial(scope.shows, self.store, publication), version)):
             return None
@@ -161,18 +172,20 @@ class Reader:
         if caller.role != "provider" or not caller.organisation:
             return frozenset(), ()
         uploaded = """
-            SELECT DISTINCT f.resource, s.id FROM series_file AS f JOIN series AS s ON s.id = f.series
-            JOIN provider AS p ON p.id = s.provider
+            SELECT f.resource, s.id, EXISTS (SELECT 1 FROM arrival WHERE resource = f.resource)
+            FROM series_file AS f JOIN series AS s ON s.id = f.series JOIN provider AS p ON p.id = s.provider
             WHERE p.organisation = ? AND f.outcome IN ('accepted', 'processed', 'failed')"""
         with self.store.catalogue.reading() as db:
             uploads = db.execute(uploaded, [caller.organisation]).fetchall()
-        own = {resource for resource, _ in uploads}
+        own = {resource for resource, *_ in uploads}
         for dataset in (p for p in self.publications.values() if p.kind == "dataset"):
             by_publisher = self.shelf.small.get(
                 dataset.name, partial(self._files_of, dataset), fingerprint(dataset)
             )
             own.update(by_publisher.get(caller.organisation, ()))
-        return frozenset(own), tuple(sorted({f"{series}/" for _, series in uploads}))
+        return frozenset(own), tuple(
+            sorted({f"{series}/" for _, series, went_to_flow in uploads if went_to_flow})
+        )
 
     def _files_of(self, dataset: Publication) -> dict[str, list[str]]:
         resources = self.store.scan(dataset, "resource").group_by("organisations").agg(pl.col("resource"))

@@ -1,8 +1,8 @@
 """The pages for uploading a file, and for what became of it."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from headwater.providers import files, formats, naming, periods, receiving
@@ -11,24 +11,25 @@ from headwater.providers.drop_folder import as_csv
 from headwater.providers.records import PENDING, TURNED_DOWN, Outcome, Series
 from headwater.server.subject import allow
 from headwater.server.uploads import bodies
-from headwater.server.uploads.rights import Asking, Rights
+from headwater.server.uploads.rights import PAGE_SIZE, Asking, PageNumber, Rights, paged
 from headwater.server.uploads.series_pages import FORMAT_CHOICES
 from headwater.server.uploads.worker import Worker
 
 router = APIRouter()
 
-_PAGE_SIZE = 50
 _VIEWS: dict[str, tuple[Outcome, ...]] = {"": (), "problems": (*TURNED_DOWN, "failed"), "waiting": PENDING}
 
 
 @router.get("/upload")
 @allow("provider")
-def choose_series(asking: Asking) -> Response:
+def choose_series(asking: Asking, page: PageNumber = 1) -> Response:
     if asking.own == "":
         return asking.visit.page("uploads/unregistered.html")
     if len(series := asking.all_series()) == 1:
         return _form(asking, series[0])
-    return asking.visit.page("uploads/choose.html", series=series, providers=asking.providers)
+    return asking.visit.page(
+        "uploads/choose.html", **paged("series", series, page), providers=asking.providers
+    )
 
 
 @router.get("/upload/{key}")
@@ -62,21 +63,19 @@ async def upload(asking: Asking, request: Request, key: str) -> Response:
 
 @router.get("/files")
 @allow("analyst", "provider")
-def list_files(
-    asking: Asking, series: str = "", show: str = "", page: Annotated[int, Query(ge=1, le=10**9)] = 1
-) -> Response:
+def list_files(asking: Asking, series: str = "", show: str = "", page: PageNumber = 1) -> Response:
     if asking.own == "":
         return asking.visit.page("uploads/unregistered.html")
-    found = asking.files("", series, _VIEWS.get(show, ()), _PAGE_SIZE + 1, (page - 1) * _PAGE_SIZE)
+    found = asking.files("", series, _VIEWS.get(show, ()), PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)
     return asking.visit.page(
         "uploads/files.html",
-        files=found[:_PAGE_SIZE],
-        more=len(found) > _PAGE_SIZE,
+        files=found[:PAGE_SIZE],
+        more=len(found) > PAGE_SIZE,
         page=page,
-        size=_PAGE_SIZE,
+        size=PAGE_SIZE,
         show=show if show in _VIEWS else "",
         chosen=asking.series(series) if series else None,
-        series={one.key: one for one in asking.all_series()},
+        series={key: asking.series(key) for key in {file.series for file in found}},
         providers=asking.providers,
     )
 

@@ -14,15 +14,15 @@ from headwater.access.credentials import Credentials
 from headwater.access.errors import ForbiddenError
 from headwater.model.errors import HeadwaterError
 from headwater.providers.drop_folder import SENDING
-from headwater.providers.register import all_providers
+from headwater.providers.register import providers_of
 from headwater.providers.staging import LARGEST_FILE, room_for
+from headwater.server.settings import listen
 from headwater.server.state import Server, is_loopback
 from headwater.server.uploads.rights import desk_of
 from headwater.server.uploads.worker import Worker
 
 _MOST_SESSIONS, _MOST_FROM_ONE_ADDRESS = 256, 32
 _POLL_SECONDS = 0.1
-_USUAL_PORT = 2121
 
 
 class Drop:
@@ -39,10 +39,7 @@ class Drop:
         """The provider's folder, and a way to ask whether the sign-in still stands."""
         catalogue = self._server.store.catalogue
         caller = self._server.sign_ins.check(name, secret, address, or_token=True)
-        own = [
-            provider for provider in all_providers(self._desk) if provider.organisation == caller.organisation
-        ]
-        if not own:
+        if not (own := providers_of(self._desk, caller.organisation)):
             raise ForbiddenError("The drop is for providers' accounts, and this is not one.")
         by_token = Credentials(catalogue).holder("token", secret) is not None
 
@@ -94,18 +91,13 @@ def _listener(server: Server) -> socket.socket | None:
     settings = server.settings
     if not settings.ftp:
         return None
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    for port in (settings.ftp_port or 0, 0):
-        try:
-            return socket.create_server((settings.host, port), family=family)
-        except OSError as error:
-            # Two workspaces are often served side by side, each on the port that it was given for the web.
-            if port != _USUAL_PORT or not server.on_loopback:
-                remedy = "Try another --ftp-port, or --no-ftp."
-                raise HeadwaterError(
-                    f"The FTP drop cannot listen on port {port}: {error.strerror}. {remedy}"
-                ) from None
-    return None
+    try:
+        return listen(settings.host, port := settings.ftp_port or 0)
+    except OSError as error:
+        remedy = "Try another --ftp-port, or --no-ftp."
+        raise HeadwaterError(
+            f"The FTP drop cannot listen on port {port}: {error.strerror}. {remedy}"
+        ) from None
 
 
 def _ftp_server(server: Server, drop: Drop, listener: socket.socket) -> Any:

@@ -13,7 +13,7 @@ from headwater.providers.desk import DetailsError
 from headwater.providers.records import Contact, Provider, ProviderDetails
 from headwater.server.subject import allow
 from headwater.server.uploads.ftp import Drop
-from headwater.server.uploads.rights import Asking, Rights
+from headwater.server.uploads.rights import Asking, PageNumber, Rights, paged
 
 router = APIRouter()
 
@@ -28,11 +28,12 @@ Posted = Annotated[dict[str, str], Depends(_posted)]
 
 @router.get("/providers")
 @allow("analyst")
-def list_providers(asking: Asking, q: str = "") -> Response:
+def list_providers(asking: Asking, q: str = "", page: PageNumber = 1) -> Response:
+    found = [p for p in asking.providers.values() if q.lower() in f"{p.name} {p.id}".lower()]
     series = asking.all_series()
     return asking.visit.page(
         "uploads/providers.html",
-        providers=[p for p in asking.providers.values() if q.lower() in f"{p.name} {p.id}".lower()],
+        **paged("providers", found, page),
         any_at_all=bool(asking.providers),
         counts=Counter(one.provider for one in series),
         overdue=Counter(one.provider for one in series if one.overdue),

@@ -1,11 +1,11 @@
 """What one caller may see and change of the providers, series and files. Pages and the API both ask this."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends
+from fastapi import Depends, Query
 
 from headwater.access.errors import ForbiddenError, NotFoundError
 from headwater.providers import files, maps, register, series
@@ -15,7 +15,8 @@ from headwater.server.state import Server
 from headwater.server.visit import Visit, Visiting
 
 F = TypeVar("F", bound=File)
-S = TypeVar("S", bound=SeriesDetails)
+PAGE_SIZE = 50
+PageNumber = Annotated[int, Query(ge=1, le=10**9)]
 
 
 def desk_of(server: Server) -> Desk:
@@ -30,8 +31,13 @@ class Rights:
 
     @cached_property
     def providers(self) -> dict[str, Provider]:
-        caller, everyone = self.visit.caller, register.all_providers(self.desk)
-        return {p.id: p for p in everyone if caller.is_staff or p.organisation == caller.organisation}
+        desk, caller = self.desk, self.visit.caller
+        seen = (
+            register.all_providers(desk)
+            if caller.is_staff
+            else register.providers_of(desk, caller.organisation)
+        )
+        return {provider.id: provider for provider in seen}
 
     @property
     def own(self) -> str | None:
@@ -39,15 +45,15 @@ class Rights:
         return None if self.visit.caller.is_staff else next(iter(self.providers), "")
 
     def provider(self, id_: str) -> Provider:
-        if as_id(id_) not in self.providers:
+        if self.own not in (None, as_id(id_) or None):
             raise NotFoundError(f"There is no provider '{id_[:80]}'.")
-        return self.providers[as_id(id_)]
+        return register.find_provider(self.desk, id_)
 
     def all_series(self, provider: str = "") -> list[Series]:
         return [self._shown(s) for s in series.all_series(self.desk, self._scope(provider))]
 
     def series(self, key: str) -> Series:
-        if (found := series.find_series(self.desk, key)).provider not in self.providers:
+        if self.own not in (None, (found := series.find_series(self.desk, key)).provider):
             raise NotFoundError(f"There is no series '{key[:80]}'.")
         return self._shown(found)
 
@@ -59,7 +65,7 @@ class Rights:
         return list(map(self.shown_file, found))
 
     def file(self, id_: int) -> Upload:
-        if (found := files.find_file(self.desk, id_)).provider not in self.providers:
+        if self.own not in (None, (found := files.find_file(self.desk, id_)).provider):
             raise NotFoundError(f"There is no file {id_}.")
         return self.shown_file(found)
 
@@ -93,6 +99,12 @@ class Rights:
         touched = [name for name, value in changes.items() if name in names and value != getattr(old, name)]
         if touched and not self.is_admin:
             raise ForbiddenError(f"Only an admin can set the {', '.join(touched).replace('_', ' ')}.")
+
+
+def paged(name: str, found: Sequence[object], page: int) -> dict[str, Any]:
+    """For a template: one page of a list, under this name, and what `ui.pagination` needs."""
+    shown = found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
+    return {name: shown, "page": page, "size": PAGE_SIZE, "total": len(found)}
 
 
 def _rights(visit: Visiting) -> Rights:

@@ -13,7 +13,7 @@ from headwater.providers.series import CONVENTION_KINDS
 from headwater.server.subject import allow
 from headwater.server.uploads import bodies
 from headwater.server.uploads.provider_pages import Posted
-from headwater.server.uploads.rights import Asking, Rights
+from headwater.server.uploads.rights import Asking, PageNumber, Rights, paged
 from headwater.server.uploads.worker import Worker
 
 router = APIRouter()
@@ -24,14 +24,14 @@ _RECENT_FILES = 10
 
 @router.get("/series")
 @allow("analyst", "provider")
-def list_series(asking: Asking, q: str = "", overdue: bool = False) -> Response:
+def list_series(asking: Asking, q: str = "", overdue: bool = False, page: PageNumber = 1) -> Response:
     if asking.own == "":
         return asking.visit.page("uploads/unregistered.html")
     everything, providers = asking.all_series(), asking.providers
     found = [s for s in everything if q.lower() in f"{s.name} {s.key} {providers[s.provider].name}".lower()]
     return asking.visit.page(
         "uploads/series_list.html",
-        series=[one for one in found if one.overdue or not overdue],
+        **paged("series", [one for one in found if one.overdue or not overdue], page),
         everything=everything,
         providers=providers,
         overdue=overdue,
