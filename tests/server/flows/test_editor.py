@@ -138,6 +138,14 @@ def test_rejected_rows_are_replayed_once_the_flow_is_mended(site, served, open_e
     assert site.rows("from readings order by meter") == [("A", 12), ("C", None)]
 
 
+def test_a_parameters_default_is_changed_and_its_description_stays(served, open_editor, meters):
+    meters.write_text(METERS + "parameters:\n  most: {default: 1, description: Litres}\n")
+    editor = open_editor(served, "/flows/meters")
+    editor.fill("Default 1", "2")
+    editor.press("Save")
+    assert meters.read_text().endswith("most: {default: 2, description: Litres}\n")
+
+
 def test_an_imported_stage_is_replaced(site, served, open_editor):
     exports = Exports(site)
     script = exports.stage("GroovyDProcessor", name="script")

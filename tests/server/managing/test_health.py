@@ -1,5 +1,7 @@
 import csv
+from queue import Queue
 
+from headwater.api.managing import quality
 from tests.server.managing.conftest import FILE, PLACES, ended, result
 
 
@@ -86,3 +88,12 @@ def test_a_file_is_retired_from_its_endpoints_page(places, served):
     assert "places has 0 entities" in pages.get(task).text
     assert pages.post("/endpoints/collect").status_code == 200
     assert [job.kind for job in places.api.jobs()] == ["collect"]
+
+
+def test_the_overview_is_made_again_after_a_build_before_any_page_asks(places, served, monkeypatch):
+    client, made = served.client("analyst"), Queue()
+    client.get("/api/endpoints").raise_for_status()
+    monkeypatch.setattr(quality, "standings", lambda _, overview: made.put(len(overview.endpoints)))
+    places.api.add(places.write("data/b.csv", "id,name\nX,Elm\n"), "places", "local-authority:B")
+    places.api.build()
+    assert 2 in iter(lambda: made.get(timeout=60), None)

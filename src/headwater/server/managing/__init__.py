@@ -15,7 +15,7 @@ _PARTS = (adding, endpoints, quality, declaring, drafts, rules, review, progress
 def _figures(visit: Visit) -> list[Figure]:
     if not visit.caller.is_staff:
         return []
-    known = visit.server.service(Known)
+    known = Known.of(visit)
     try:
         endpoints, errors = known.overview.endpoints, sum(own.errors for own in known.standings)
     except ConfigError:

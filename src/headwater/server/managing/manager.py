@@ -23,7 +23,7 @@ from headwater.server.managing.tasks import Task, Tasks
 from headwater.server.reading.memo import Memo
 from headwater.server.running.scheduler import Scheduler
 from headwater.server.state import Server
-from headwater.server.visit import Visiting
+from headwater.server.visit import Visit, Visiting
 from headwater.store.jobs import Job
 
 T = TypeVar("T")
@@ -34,6 +34,13 @@ class Known:
 
     def __init__(self, server: Server) -> None:
         self._server, self._memo = server, Memo(48)
+        self._is_wanted = False
+
+    @staticmethod
+    def of(visit: Visit) -> "Known":
+        known = visit.server.service(Known)
+        known._is_wanted = True
+        return known
 
     @contextmanager
     def context(self) -> Iterator[Context]:
@@ -59,12 +66,17 @@ class Known:
 
     @contextmanager
     def warmed(self) -> Iterator["Known"]:
-        """Works the overview out again after each build, whoever ran it, so that no page waits for that."""
+        """Works the overview out at the start, and after each build, so that no page waits for that.
+
+        A server on which no page has needed it, such as one that only takes uploads, is spared the memory.
+        """
         stop = Event()
 
         def warm() -> None:
             seen, rest = None, 0.0
             while not stop.wait(rest):
+                if seen and not self._is_wanted:
+                    continue
                 began = time.monotonic()
                 # A page will meet the same mistake, and show it.
                 with suppress(HeadwaterError, OSError):
@@ -86,7 +98,7 @@ class Known:
 class Manager:
     def __init__(self, visit: Visiting) -> None:
         self.visit = visit
-        self.tasks, self.known = visit.server.service(Tasks), visit.server.service(Known)
+        self.tasks, self.known = visit.server.service(Tasks), Known.of(visit)
         self.scheduler = visit.server.service(Scheduler)
 
     @property

@@ -92,12 +92,17 @@ def _said(error: UsageError, *, lines: bool) -> str:
 
 @api.get("", summary="A rule table or a declaration as the draft has it, with its mistakes")
 @allow("analyst")
-def show_file(manager: Managing, collection: str, file: str) -> Json:
+def show_file(manager: Managing, collection: str, file: str, page: PageNumber = 1) -> Json:
+    """Rows come 1,000 to a page. `text` is null for a file that is too large to be replaced as text."""
     content, sheet, records, mistakes = _opened(manager, _editor(manager, collection, file))
     return {
         "version": version_of(content),
-        "text": sheet.text,
-        "rows": [{"line": own.line, "version": own.version, "cells": sheet.named(own)} for own in records],
+        "text": sheet.text if len(content) <= _LONGEST_TEXT else None,
+        "total": len(records),
+        "rows": [
+            {"line": own.line, "version": own.version, "cells": sheet.named(own)}
+            for own in page_of(records, page, 1000)
+        ],
         "mistakes": [
             {"line": own.place.line, "problem": own.problem, "remedy": own.remedy} for own in mistakes
         ],
