@@ -1,5 +1,6 @@
 import gc
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import headwater
 from headwater.store.graph import Graph
 from headwater.store.runs import lock_of
+from tests.conftest import Site
 from tests.harvest.streams import Harvesting, place
 from tests.upkeep.stock import age, everything, files_of
 
@@ -14,10 +16,10 @@ LITTER = [
     ".headwater/tables/_spool/meters/tmp1/rows.parquet",
     ".headwater/tables/_graph/generations/0123/parts/a.parquet",
     ".headwater/tables/places/entity/.draft-1",
-    ".headwater/tables/unbuilt/issue/a.parquet",
+    ".headwater/tables/unbuilt/issue/0123456789ab.parquet",
     ".headwater/cache/_harvest/sites/output",
     ".headwater/cache/collect/tmp1/reply",
-    ".headwater/cache/gone/manifest.msgpack",
+    ".headwater/cache/_export-1/rows",
     ".headwater/resources/.arriving/1",
     ".headwater/resources/.draft-1",
     "collection/places/resource/.draft-1",
@@ -73,7 +75,7 @@ def test_beside_a_server_it_goes_by_age_and_locks(stocked):
             stocked.write(name, "1")
         with store.locked(lock_of("meters")), store.locked("_harvest:sites"), store.locked("places"):
             collect(stocked)
-            assert set(LITTER) - files_of(stocked.root) == {LITTER[1], LITTER[6]}
+            assert set(LITTER) - files_of(stocked.root) == {LITTER[1]}
             age(stocked, 3)
             collect(stocked)
             assert set(LITTER) & files_of(stocked.root) == {LITTER[0], LITTER[2], LITTER[4]}
@@ -83,15 +85,67 @@ def test_beside_a_server_it_goes_by_age_and_locks(stocked):
     assert stocked.api.verify().problems == []
 
 
-def test_a_dataset_that_is_no_longer_declared(stocked):
-    stocked.api.set_public("places")
+def test_an_undeclared_dataset_goes_only_on_request(stocked):
     (stocked.root / "datasets/places.yaml").unlink()
     collect(stocked)
+    stocked.api.set_public("places")
+    collect(stocked, undeclared=True)
     assert len(stocked.rows("from places")) == 2
+    assert (stocked.root / ".headwater/cache/places").exists()
     stocked.api.set_public("places", False)
-    assert {own.kind for own in collect(stocked)} == {"removed"}
+    assert {own.kind for own in collect(stocked, undeclared=True)} == {"undeclared"}
     assert not (stocked.root / ".headwater/tables/places").exists()
     assert stocked.api.verify().problems == []
+
+
+def test_an_undeclared_dataset_outlasts_its_reader(stocked):
+    store = stocked.api._open()[1]
+    reading = store.scan(store.catalogue.publication("places"), "entity")
+    (stocked.root / "datasets/places.yaml").unlink()
+    age(stocked, 3)
+    for _ in range(2):
+        collect(stocked, undeclared=True)
+    assert reading.collect().height == 2
+    age(stocked, 3)
+    collect(stocked)
+    assert not (stocked.root / ".headwater/tables/places").exists()
+
+
+def test_a_stale_catalogue_costs_nothing_that_came_later(stocked, monkeypatch):
+    monkeypatch.setenv("HEADWATER_CATALOGUE", "true.sqlite3")
+    shutil.copy(stocked.root / ".headwater/catalogue.sqlite3", stocked.root / "true.sqlite3")
+    rebuild(stocked, "Common")
+    stocked.api.insert("air", [{"n": 3}])
+    stocked.api.add_ontology("water", {"n": "integer"})
+    stocked.api.insert("water", [{"n": 4}])
+    Harvesting(stocked).harvest(place(3))
+    before = everything(stocked)
+    with monkeypatch.context() as forgetting:
+        forgetting.delenv("HEADWATER_CATALOGUE")
+        collect(stocked)
+    assert stocked.api.verify().problems == []
+    assert everything(stocked) == before
+
+
+def test_a_second_workspace_takes_nothing_from_a_shared_store(stocked, model, tmp_path):
+    other = Site(tmp_path / "other")
+    places = "".join(
+        f'{own} = "{stocked.root}/.headwater/{own}"\n' for own in ("tables", "resources", "cache")
+    )
+    other.write("headwater.toml", places)
+    other.api.add_ontology("water", {"n": "integer"})
+    age(stocked, 3)
+    spool = stocked.write(LITTER[0], "1")
+    assert collect(other) == []
+    assert spool.exists()
+    assert everything(stocked) == model.everything
+
+
+def test_the_users_own_files_stay(stocked):
+    names = ("places/entity/notes.txt", "places/entity/2024.parquet", "mine/issue/a.parquet", "mine.csv")
+    own = [stocked.write(f".headwater/tables/{name}", "1") for name in names]
+    collect(stocked)
+    assert all(path.exists() for path in own)
 
 
 def test_originals_expire_unless_a_replay_needs_them(site):

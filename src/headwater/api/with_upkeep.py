@@ -34,15 +34,19 @@ class WithUpkeep(WorkspaceBase):
 
         return backup(Desk(*self._open(), self._clock), Path(to).absolute(), self._progress)
 
-    def gc(self, *, dry_run: bool = False) -> list["Reclaimed"]:
-        """Deletes what nothing needs any more, and says how much that was in each folder."""
+    def gc(self, *, dry_run: bool = False, undeclared: bool = False) -> list["Reclaimed"]:
+        """Deletes what nothing needs any more, and says how much that was in each folder.
+
+        With `undeclared`, that includes what was built of datasets that are no longer declared.
+        """
         from headwater.upkeep.gc import Collector
 
         now = time.time()
         # Before this call opens the workspace itself.
         deserted_at = now if is_deserted(self.path) else None
         folder, store = self._open()
-        return Collector(folder, store, deserted_at, dry_run=dry_run).run(_keep_days(folder, store))
+        collector = Collector(folder, store, deserted_at, dry_run=dry_run, undeclared=undeclared)
+        return collector.run(_keep_days(folder, store))
 
 
 def restore(

@@ -21,7 +21,7 @@ _KINDS = {
     "replaced": "tables' files that have been replaced",
     "left over": "what killed runs left",
     "graph": "earlier states of the graph",
-    "removed": "datasets that no longer exist",
+    "undeclared": "datasets that are no longer declared",
     "expired": "polled originals that have expired",
 }
 
@@ -84,11 +84,14 @@ def restore(
 
 @app.command()
 @option("--dry-run", is_flag=True, help="Say what would go, and delete nothing.")
+@option(
+    "--undeclared", is_flag=True, help="Also take what was built of datasets that are no longer declared."
+)
 @word_format
 @pass_obj
-def gc(root: Path, dry_run: bool, form: str) -> None:
+def gc(root: Path, dry_run: bool, undeclared: bool, form: str) -> None:
     """Reclaim the space of what nothing needs any more."""
-    found = headwater.Workspace(root).gc(dry_run=dry_run)
+    found = headwater.Workspace(root).gc(dry_run=dry_run, undeclared=undeclared)
     files, sizes = Counter[str](), Counter[str]()
     for own in found:
         files[own.kind] += own.files

@@ -12,9 +12,14 @@ from headwater.store.store import Store
 LOG = "_delta_log"
 
 
+def log_versions(table: Folder) -> dict[str, int]:
+    """Of each commit and checkpoint."""
+    return {name: int(name[:20]) for name in (table / LOG).files() if name[:20].isdecimal()}
+
+
 def log_files(table: Folder, version: int) -> list[str]:
     """The part of the Delta log that a reader of this version needs."""
-    versions = {name: int(name[:20]) for name in (table / LOG).files() if name[:20].isdecimal()}
+    versions = log_versions(table)
     first = max(
         (own for name, own in versions.items() if ".checkpoint." in name and own <= version), default=0
     )

@@ -9,7 +9,8 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from itertools import groupby
@@ -28,6 +29,7 @@ from headwater.store.folder import LocalFolder
 from headwater.store.graph import Graph
 from headwater.store.store import EDITS
 from headwater.store.table import GRACE_SECONDS
+from headwater.threads import in_turn
 from headwater.upkeep import catalogues, loose
 from headwater.upkeep.archive import CATALOGUE, Report, Writer
 from headwater.upkeep.inventory import Inventory, Item, Problem
@@ -35,6 +37,8 @@ from headwater.upkeep.verify import catalogue_problem, unreadable_problem
 from headwater.workspace.folder import WorkspaceFolder
 
 _ATTEMPTS = 5
+# Most of the time for a small file in S3 goes in waiting for it.
+_FETCHED_AHEAD = 16
 # In the order in which others take them: the workspace's tables, drafts of those, and flows' files.
 _LOCKS = (EDITS, "_drafts", "_editing")
 _OUTBOXES = "SELECT flow, subject, value FROM mark WHERE name = '@outbox' AND value != ''"
@@ -152,7 +156,7 @@ class _Backup:
 
     def _add_items(self, items: Sequence[Item]) -> list[tuple[Item, Problem]]:
         faulty, touched = [], time.monotonic()
-        for done, item in enumerate(items):
+        for done, (item, fetched) in enumerate(_fetching(items)):
             self._progress("Copying files", done, len(items))
             if time.monotonic() - touched > GRACE_SECONDS / 4:
                 # Writers delete a replaced file once it has been left alone for that long.
@@ -161,18 +165,18 @@ class _Backup:
                     folder.touch(one.name for one in own)
                 touched = time.monotonic()
             try:
-                if item.member not in self._archive.entries and not self._add_item(item):
+                if item.member not in self._archive.entries and not self._add_item(item, fetched):
                     faulty.append((item, item.problem("damaged")))
             except FileNotFoundError:
                 faulty.append((item, item.problem("missing")))
         return faulty
 
-    def _add_item(self, item: Item) -> bool:
+    def _add_item(self, item: Item, fetched: IO[bytes] | None) -> bool:
         """Whether it is whole. An original keeps its time, which builds and expiry go by."""
         is_timed = item.owner.kind == "original" and isinstance(item.folder, LocalFolder)
         modified_ns = (item.folder.path / item.name).stat().st_mtime_ns if is_timed else None
         with (
-            item.folder.stream(item.name) as source,
+            fetched or item.folder.stream(item.name) as source,
             self._archive.adding(item.member, modified_ns=modified_ns) as member,
         ):
             is_whole = item.is_whole(cast(IO[bytes], _Tee(source, member)))
@@ -190,6 +194,22 @@ class _Backup:
                 expired = "INSERT OR IGNORE INTO expired SELECT id FROM arrival WHERE resource = ?"
                 db.execute(expired, [item.name.partition(".")[0]])
         return [problem for item, problem in faulty if item.member in wanted]
+
+
+def _fetching(items: Sequence[Item]) -> Iterator[tuple[Item, IO[bytes] | None]]:
+    """Each, and if it is in S3 a stream that has its start already."""
+
+    def fetch(item: Item) -> IO[bytes] | None:
+        with suppress(FileNotFoundError):
+            cast(io.BufferedReader, stream := item.folder.stream(item.name)).peek()
+            return stream
+        return None
+
+    with ThreadPoolExecutor(_FETCHED_AHEAD) as threads:
+        far = (item for item in items if not isinstance(item.folder, LocalFolder))
+        streams = in_turn(threads, fetch, far, _FETCHED_AHEAD)
+        for item in items:
+            yield item, None if isinstance(item.folder, LocalFolder) else next(streams)
 
 
 def _outbox_name(mark: str) -> str:

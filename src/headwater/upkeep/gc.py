@@ -2,9 +2,13 @@
 
 What a writer may be using is taken only under that writer's lock. What a reader may be using is taken once it
 has been left alone for long enough, or at once if no process had the workspace open when this began.
+
+The catalogue may be stale, or another workspace's. So its silence is never enough: the files themselves must
+show that no catalogue has published them, or that they have been replaced.
 """
 
 import json
+import re
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -19,8 +23,9 @@ from headwater.flows.ledger import rejected_table, resources_with_rejects
 from headwater.flows.origins.asking import PENDING
 from headwater.harvest.sources import owner_of
 from headwater.model.errors import HeadwaterError
+from headwater.store import checksums
 from headwater.store.catalogue import Publication
-from headwater.store.damage import data_files
+from headwater.store.damage import LOG, data_files, log_versions
 from headwater.store.folder import Folder, LocalFolder, folder_at
 from headwater.store.graph import Graph
 from headwater.store.originals import Originals
@@ -32,11 +37,13 @@ from headwater.upkeep.inventory import PACKED
 from headwater.upkeep.verify import catalogue_problem
 from headwater.workspace.folder import WorkspaceFolder
 
-Sort = Literal["replaced", "left over", "graph", "removed", "expired"]
+Sort = Literal["replaced", "left over", "graph", "undeclared", "expired"]
 
 # For what no lock guards. The pages keep a result for a day.
 _ABANDONED_SECONDS = 2 * 24 * 3600
 _GRAPH = "_graph"
+# How a table's files and their drafts are named. Any other is somebody's own.
+_OURS = re.compile(r"(\d+-)*[0-9a-f]{12,}\.parquet|\.draft-.*")
 
 
 @dataclass(frozen=True)
@@ -53,14 +60,20 @@ class Collector:
     """`deserted_at` is a time at which nobody had the workspace open, if there is one."""
 
     def __init__(
-        self, workspace: WorkspaceFolder, store: Store, deserted_at: float | None, *, dry_run: bool
+        self,
+        workspace: WorkspaceFolder,
+        store: Store,
+        deserted_at: float | None,
+        *,
+        dry_run: bool,
+        undeclared: bool,
     ) -> None:
-        self._workspace, self._store, self._dry_run = workspace, store, dry_run
-        is_here = all(
+        self._workspace, self._store, self._dry_run, self._undeclared = workspace, store, dry_run, undeclared
+        self._is_here = all(
             isinstance(own, LocalFolder) and own.path.is_relative_to(workspace.root)
             for own in (store.tables, store.cache, store.resources)
         )
-        self._deserted_at = deserted_at if is_here and store.catalogue.path else None
+        self._deserted_at = deserted_at if self._is_here and store.catalogue.path else None
         self._found: list[Reclaimed] = []
 
     def run(self, keep_days: Mapping[tuple[str, str], float]) -> list[Reclaimed]:
@@ -83,50 +96,55 @@ class Collector:
     def _table(self, name: str) -> None:
         home, publication = self._store.tables / name, self._store.catalogue.publication(name)
         if publication is None:
-            if self._is_orphan(home):
+            if _was_never_committed(home):
                 self._take_folder("left over", home, GRACE_SECONDS)
-        elif self._is_removed(publication):
-            if not self._dry_run:
-                self._store.catalogue.withdraw(name)
-                # Unless the workspace is deserted, they are left for next time, as they may have a reader.
-                for table in publication.versions:
-                    (home / table).touch((home / table).files())
-            if self._deserted_at:
-                self._take_folder("removed", home)
-            else:
-                self._found.append(Reclaimed("removed", str(home), 0, 0))
+        elif self._is_unwanted(name) and publication.kind == "dataset":
+            self._withdraw(publication)
         else:
             for table, version in publication.versions.items():
-                if (listed := data_files(home / table, version)) is not None:
-                    self._take("replaced", home / table, self._old(home / table, GRACE_SECONDS) - set(listed))
+                self._replaced(home / table, version)
 
-    def _is_removed(self, publication: Publication) -> bool:
-        """A dataset that is no longer declared. One that is public is in use."""
-        name = publication.name
-        is_gone = publication.kind == "dataset" and name not in self._workspace.dataset_names
-        return is_gone and name not in marked(self._store.catalogue).datasets
+    def _replaced(self, table: Folder, version: int) -> None:
+        old = set(filter(_OURS.fullmatch, self._old(table, GRACE_SECONDS)))
+        # A later version is a killed run's, which the next run undoes, or else another catalogue's.
+        is_latest = old and version == max(log_versions(table).values(), default=None)
+        if is_latest and (listed := data_files(table, version)) is not None:
+            self._take("replaced", table, old.difference(listed))
 
-    def _is_orphan(self, home: Folder) -> bool:
-        """Rows that are older than this catalogue's first arrival belong to another, perhaps a lost one."""
-        if not (rows := (home / "rows").files()):
-            parts = _folders_in(home)
-            return not home.files() and bool(parts & {"issue", "rows"})
-        with self._store.catalogue.reading() as db:
-            first = db.execute("SELECT min(arrived_at) FROM arrival").fetchone()[0]
-        oldest = min(file.modified for file in rows.values())
-        return bool(first) and oldest >= datetime.fromisoformat(first).timestamp() - 1
+    def _is_unwanted(self, dataset: str) -> bool:
+        """It may be declared on another branch, so it goes only on request. One that is public is in use."""
+        is_gone = self._undeclared and dataset not in self._workspace.dataset_names
+        return is_gone and dataset not in marked(self._store.catalogue).datasets
+
+    def _withdraw(self, dataset: Publication) -> None:
+        home = self._store.tables / dataset.name
+        if not self._dry_run:
+            self._store.catalogue.withdraw(dataset.name)
+        if self._deserted_at:
+            self._take_folder("undeclared", home)
+            return
+        # The rows may have a reader. With no log, they go as left over once that has had its time.
+        for table in (home / name for name in dataset.versions):
+            if not self._dry_run:
+                table.touch(table.files())
+            self._take_folder("undeclared", table / LOG)
 
     def _spools(self) -> None:
+        # Elsewhere, a flow of the same name may be running under another workspace's lock.
+        wait = None if self._is_here else _ABANDONED_SECONDS
         for flow in _folders_in(spools := self._store.tables / "_spool"):
             with self._alone(lock_of(flow)) as alone:
                 if alone:
-                    self._take_folder("left over", spools / flow)
+                    self._take_folder("left over", spools / flow, wait)
 
     def _generations(self) -> None:
+        """Those that were never finished, or were finished before the published one."""
         graph = Graph(self._store)
         with self._alone(_GRAPH) as alone:
-            for name in graph.unused() if alone else ():
-                self._take_folder("graph", folder_at(graph.home / name))
+            published = _finished_at(folder_at(graph.generation(graph.state()).path))
+            for home in (folder_at(graph.home / name) for name in (graph.unused() if alone else ())):
+                if _finished_at(home) <= published:
+                    self._take_folder("graph", home, None if self._is_here else GRACE_SECONDS)
 
     def _cache(self, cache: Folder) -> None:
         self._take("left over", cache, self._old(cache, _ABANDONED_SECONDS, ".draft-"))
@@ -149,8 +167,8 @@ class Collector:
         with self._alone(name) as alone:
             if alone and name in self._workspace.dataset_names:
                 self._take("left over", home, self._old(home, _ABANDONED_SECONDS, ".draft-"))
-            elif alone and "manifest.msgpack" in home.names():
-                self._take_folder("removed", home)
+            elif alone and self._is_unwanted(name) and "manifest.msgpack" in home.names():
+                self._take_folder("undeclared", home)
 
     def _drafts(self) -> None:
         root = self._workspace.root
@@ -230,6 +248,18 @@ class Collector:
             self._found.append(Reclaimed(kind, str(home), len(sizes), sum(sizes)))
         if not self._dry_run:
             home.clear()
+
+
+def _was_never_committed(home: Folder) -> bool:
+    tables = [home / name for name in _folders_in(home)]
+    names = {name for table in tables for name in table.names()} - {LOG}
+    is_ours = bool(names) and not home.files() and all(map(_OURS.fullmatch, names))
+    return is_ours and not any(map(log_versions, tables))
+
+
+def _finished_at(generation: Folder) -> float:
+    listing = generation.files().get(checksums.LIST)
+    return listing.modified if listing else 0
 
 
 def _folders_in(folder: Folder) -> set[str]:
