@@ -356,3 +356,9 @@ def test_each_lane_is_counted(site):
           out: {type: table, from: [one, none, rest]}
     """)
     assert site.api.run("test").lanes == {"o": 3, "s.one": 1, "s.none": 0, "s.rest": 2}
+
+
+@pytest.mark.parametrize("terms", [900, 5000])
+def test_an_expression_that_is_nested_too_deeply_is_a_mistake(site, terms):
+    with pytest.raises(headwater.ConfigError, match=r"nested|depth"):
+        site.through("n\n1\n", ("validate", {"conditions": ["1" + "+1" * terms]}))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from headwater import ConfigError
+from headwater import ConfigError, UsageError
 from headwater.linked.explain import FAILURES
 from headwater.linked.terms import XSD
 from headwater.linked.xsd import compare, value_of
@@ -45,6 +45,14 @@ def test_recursive_shapes(shapes, check):
     document = IT | {"spare": 1, "knows": friend, "friend": {"@id": "_:friend"}}
     assert check(document | {"name": "A"}, rules).valid
     assert [failure.path for failure in check(document, rules).failures] == ["ex:name"]
+
+
+def test_a_pattern_has_a_time_limit(shapes, check, monkeypatch):
+    monkeypatch.setattr("headwater.model.limits.PATTERN_SECONDS", 0.05)
+    rules = shapes('[] sh:targetNode ex:it ; sh:path ex:name ; sh:pattern "^(a|a)+$" ; sh:flags "i" .')
+    assert check(IT | {"name": "Aa"}, rules).valid
+    with pytest.raises(UsageError, match="took longer"):
+        check(IT | {"name": "a" * 50 + "!"}, rules)
 
 
 def test_patterns_with_unicode_classes(shapes, check):

@@ -90,7 +90,11 @@ def fault_in_view(sql: str) -> str | None:
 
 def _parsed(sql: str) -> Any:
     with closing(_engine().cursor()) as db:
-        return json.loads(db.execute(f"SELECT json_serialize_sql({literal(sql)})").fetchall()[0][0])
+        tree = db.execute(f"SELECT json_serialize_sql({literal(sql)})").fetchall()[0][0]
+    try:
+        return json.loads(tree)
+    except RecursionError:
+        return {"error": True, "error_message": "it is nested too deeply"}
 
 
 def _parts(tree: Any) -> Iterator[dict[str, Any]]:

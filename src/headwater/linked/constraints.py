@@ -11,6 +11,7 @@ from headwater.linked.shape import Constraint, Result, Run, Shape
 from headwater.linked.shapefile import Parameter, parameters
 from headwater.linked.terms import LANG_STRING, NO_PROPERTIES, SH, STRING, Term, literal
 from headwater.linked.xsd import canonical, compare, value_of
+from headwater.model.patterns import matcher
 
 Builder = Callable[[Shape, Parameter], Constraint | None]
 
@@ -129,7 +130,7 @@ def _pattern(shape: Shape, given: Parameter) -> Constraint:
     matches: Callable[[str], object]
     try:
         options = sum({_FLAGS[flag] for flag in flags})
-        matches = re.compile(re.escape(pattern) if "q" in flags else pattern, options).search
+        matches = matcher(re.escape(pattern) if "q" in flags else pattern, options, "search")
     except re.error as error:
         # Python's patterns lack classes such as \p{Lu}.
         matches = partial(_sparql_regex, pyoxigraph.Store(), pattern, flags)

@@ -149,9 +149,7 @@ class Originals(Resources):
         resources = {name.removesuffix(_PACKED) for name in old if name.endswith(_PACKED)}.difference(spared)
         latest = "SELECT owner, origin FROM arrival WHERE resource = ? ORDER BY id DESC LIMIT 1"
         with self._catalogue.reading() as db:
-            return [
-                own for own in resources if db.execute(latest, [own]).fetchone() in (None, (owner, origin))
-            ]
+            return [own for own in resources if db.execute(latest, [own]).fetchone() == (owner, origin)]
 
     def expire(self, resources: Collection[str]) -> None:
         """Deletes compressed resources, once it is on record that they were not lost."""

@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import re
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
@@ -14,9 +15,9 @@ from headwater.flows.stages.fields import compiled
 from headwater.flows.work import Work
 from headwater.model.errors import suggest
 from headwater.model.masking import MASK
+from headwater.model.patterns import matcher
 from headwater.model.policy import ASK_ADMIN
 from headwater.read.lines import as_text
-from headwater.stages import patterns
 from headwater.values.column import each_distinct
 from headwater.workspace.folder import WorkspaceFolder
 
@@ -95,7 +96,7 @@ class Mask(Stage, frozen=True):
         return "".join(own if mark == "#" else mark for own, mark in zip(cell, self.text, strict=False))
 
     def _by_pattern(self, cell: str) -> str:
-        if not (match := patterns.match(f"(?a){self.pattern}", cell, False, whole=True)):
+        if not (match := matcher(self.pattern or "", re.ASCII, "fullmatch")(cell)):
             return cell if self.unmatched == "keep" else "x" * len(cell)
         shown = {at for group in self.show_groups for at in range(*match.span(group))}
         return "".join(own if at in shown else "x" for at, own in enumerate(cell))
