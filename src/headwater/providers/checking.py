@@ -1,8 +1,9 @@
 """Reads the files that have arrived, and accepts, holds or refuses each."""
 
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -81,6 +82,15 @@ def scratch_cache(desk: Desk) -> Iterator[Folder]:
         yield folder_at(Path(scratch))
 
 
+def borrow_lookups(desk: Desk, plan: Plan, cache: Folder) -> None:
+    """The last build's index of lookup.csv, if it still stands. A million rows take a second to index."""
+    built = desk.store.cache / plan.dataset.name
+    with suppress(FileNotFoundError):
+        for name in (name for name in built.names() if name.startswith(plan.lookup_key)):
+            with built.opened(name) as path, cache.draft(name, durable=False) as draft:
+                shutil.copyfile(path, draft)
+
+
 @contextmanager
 def originals_of(desk: Desk, wanted: Iterable[File]) -> Iterator[dict[str, Path]]:
     """On this machine, by their hashes."""
@@ -133,6 +143,7 @@ def _try_in_dataset(
     }
     plan = replace(whole, resources=list(resources.values()))
     with scratch_cache(desk) as cache:
+        borrow_lookups(desk, plan, cache)
         trials = try_out(plan, cache, executor)
     with desk.store.catalogue.reading():
         for finding in findings:

@@ -16,7 +16,7 @@ from headwater.datasets.verdict import HeldBackError
 from headwater.model.dataset import Dataset
 from headwater.model.progress import silent
 from headwater.model.resource import Endpoint, Source, Visit
-from headwater.providers.checking import scratch_cache
+from headwater.providers.checking import borrow_lookups, scratch_cache
 from headwater.providers.desk import Desk
 from headwater.providers.maps import endpoint_of
 from headwater.providers.records import File, Series
@@ -60,6 +60,7 @@ def _number(desk: Desk, name: str, hashes: set[str], executor: Executor) -> None
         for match in (True, False):
             plan = with_categories(Plan.of(desk.afresh().folder, name), desk.store)
             plan = replace(plan, resources=[own for own in plan.resources if own.hash in hashes])
+            borrow_lookups(desk, plan, cache / name)
             assigner = Assigner(plan, desk.store, cache, executor, silent, match)
             assignment = assigner.propose()
             if (lookups := assignment.lookups.filter(~is_copy)).height:
