@@ -44,6 +44,29 @@ PINNED = {
     "host": ["example.invalid", "not a host"],
     "folder": ["supplies", "absent"],
 }
+_CONTACT = {"first_name": "A", "last_name": "B", "email": "a@example.org", "phone": "01632 960000"}
+_SERIES = {
+    "format": "csv", "first_data_from": "2024-01-01", "comment": "", "date_column": "day",
+    "naming_convention": "a", "naming_kind": "regular expression",
+}  # fmt: skip
+# A generated body seldom makes anything, so these right ones are sent too, each with a new name and one flaw.
+RIGHT = {
+    "/api/providers": {"description": "Some", "contacts": [_CONTACT]},
+    "/providers/new": {
+        "description": "Some",
+        **{f"contacts.0.{name}": own for name, own in _CONTACT.items()},
+    },
+    "/api/series": _SERIES | {"frequency": {"quantity": 1, "unit": "month"}},
+    "/series/new": _SERIES | {"frequency": "1", "unit": "month"},
+    "/api/ontologies": {"description": "", "root_node": "a", "fields": [{"name": "a", "description": ""}]},
+    "/api/devices": {"description": "", "read": ["air"]},
+    "/devices/new": {"description": "", "read": ["air"]},
+    "/api/users": {"role": "provider", "organisation": "local-authority:C"},
+    "/users": {"role": "provider", "organisation": "local-authority:C"},
+    "/flows": {"description": ""},
+    "/fragments": {"description": ""},
+    "/api/organisations": {"organisation": ""},
+}
 FILES = [GOOD, FAULTY, "", "column,field\nTitle,name\n", "{}"]
 
 
@@ -140,6 +163,7 @@ _PINNED_BY_PATH = [
     # A built-in flow would ask its publisher.
     ("(start|replay|preview)$", {"name": ["log", "none"]}),
     ("rules|drafts", {"file": ["patch.csv", "column.csv", "none"]}),
+    ("iot-broker", {"query": ["select * from air", "select at from air", "from water", "select"]}),
     ("jobs", {"name": ["places", "none"], "kind": ["build", "none"]}),
 ]
 
@@ -160,6 +184,14 @@ class Tamer:
             return value
         sent = (name for name in value if name in self._pinned or name == "file" or FREE.fullmatch(str(name)))
         return {name: self._member(name, value[name]) for name in sent}
+
+    def flawed(self, value):
+        if isinstance(value, dict):
+            name = self._random.choice(list(value))
+            return value | {name: self.flawed(value[name])}
+        return (
+            [self.flawed(value[0])] if isinstance(value, list) else self._random.choice(_AWKWARD[type(value)])
+        )
 
     def usual(self, name):
         return str((self._known | self._pinned).get(name, ["x"])[0])

@@ -24,7 +24,7 @@ from schemathesis.specs.openapi import checks
 
 from headwater.server.about import described
 from headwater.server.app import SUBJECTS
-from tests.server.fuzzing import FILES, HIDDEN, SPARQL, SQL, Tamer, furnish
+from tests.server.fuzzing import FILES, HIDDEN, RIGHT, SPARQL, SQL, Tamer, furnish
 
 EXAMPLES, SEED = int(os.environ.get("FUZZ_EXAMPLES", "2")), int(os.environ.get("FUZZ_SEED", "1"))
 IS_LONG = "FUZZ_EXAMPLES" in os.environ
@@ -93,8 +93,11 @@ class Fuzzer:
         for number, case in enumerate(cases):
             for role in admitted if number else self.clients:
                 self._send(case, role)
+        for _ in range(2 * EXAMPLES if operation.method == "post" and operation.path in RIGHT else 0):
+            right = RIGHT[operation.path] | {"name": f"n{self.random.getrandbits(32)}"}
+            self._send(cases[0], "provider" if "provider" in roles else "admin", right)
 
-    def _send(self, case, role):
+    def _send(self, case, role, right=None):
         operation, tame = case.operation, Tamer(self.known, case.operation.path, self.random)
         names = dict.fromkeys(re.findall(r"{(\w+)}", operation.path), "x") | tame(case.path_parameters)
         # A slash would lead to another operation.
@@ -103,7 +106,7 @@ class Fuzzer:
             case.method,
             operation.path.format_map(parts),
             params=_fields(tame(case.query)),
-            **self._body(case, tame),
+            **self._body(case, tame, right),
         )
         request.read()
         response = self.clients[role].send(request)
@@ -125,16 +128,14 @@ class Fuzzer:
         if response.status_code < 400:
             self.answered.add(operation.label)
 
-    def _body(self, case, tame):
+    def _body(self, case, tame, right):
         path, media, file = case.operation.path, case.media_type, self.random.choice(FILES)
+        # A device's documents are only ever stored.
+        body = tame.flawed(right) if right else case.body if "iot-broker" in path else tame(case.body)
         if media == "application/json":
-            # A device's documents are only ever stored.
-            return {
-                "content": json.dumps(case.body if "iot-broker" in path else tame(case.body), default=repr),
-                "headers": {"Content-Type": media},
-            }
+            return {"content": json.dumps(body, default=repr), "headers": {"Content-Type": media}}
         if media in (FORM, MULTIPART):
-            fields = _fields(tame(case.body))
+            fields = _fields(body)
             if media == FORM:
                 return {"data": fields}
             fields.pop("file", None)
