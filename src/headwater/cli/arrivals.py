@@ -15,6 +15,8 @@ from headwater.cli.terminal import Bars, agreed, say
 from headwater.model.errors import HeadwaterError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from headwater.api.add import Addition
 
 _CHECKED_ROWS = 20
@@ -129,16 +131,24 @@ def _preview(addition: "Addition") -> None:
 @pass_obj
 def check(root: Path, /, where: str, dataset: str, form: str, all_issues: bool, **choices: Any) -> None:
     """Show the entries and issues that a file or URL would give. Stores nothing."""
-    from headwater.cli.rows import print_rows, print_table
+    from headwater.cli.rows import print_table, printer
 
-    limit = _CHECKED_ROWS if form == "table" and not all_issues else None
+    limit = None if all_issues else _CHECKED_ROWS
+    print_next = printer(form)
+
+    def stream(entries: "pl.DataFrame") -> None:
+        # A progress bar takes stdout over.
+        bars.clear()
+        print_next(entries)
+
+    each = None if form == "table" else stream
     with Bars() as bars:
-        checked = headwater.Workspace(root, progress=bars).check(where, dataset, limit=limit, **choices)
+        checked = headwater.Workspace(root, progress=bars).check(
+            where, dataset, limit=limit, each=each, **choices
+        )
     if checked.problem:
         raise HeadwaterError(f"The file cannot be used: {checked.problem}")
-    if form != "table":
-        print_rows(list(checked.entries.iter_slices()) or [checked.entries], form)
-    elif checked.entries.height:
+    if not each and checked.entries.height:
         filled = [column for column in checked.entries.drop("prefix") if column.null_count() < len(column)]
         print_table([checked.line_numbers.to_frame("#").hstack(filled).head(_CHECKED_ROWS)])
         if (more := checked.lines.entries - _CHECKED_ROWS) > 0:
