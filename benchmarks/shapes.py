@@ -115,9 +115,7 @@ def columns(root: Path, scale: int) -> None:
         for n in range(500)
     )
     text = "\n".join([",".join(["reference", *kinds]), *lines, ""])
-    dataset(
-        root, [(0, text)], fields="".join(f"  {k}: {v}\n" for k, v in ({"reference": "text"} | kinds).items())
-    )
+    dataset(root, [(0, text)], fields=FIELDS + "".join(f"  {name}: {kind}\n" for name, kind in kinds.items()))
 
 
 def log(root: Path, scale: int) -> None:

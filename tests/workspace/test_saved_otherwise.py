@@ -93,6 +93,12 @@ def test_a_profile_that_could_not_be_applied(places, mistake, text):
     assert mistake("profiles/ours.toml", text)[0] == 3
 
 
+def test_parameters_that_are_nested_without_end(site):
+    site.write("collection/a/endpoint.csv", "endpoint,endpoint-url,parameters\n,file:a," + "[" * 3000)
+    with pytest.raises(headwater.ConfigError, match=r"endpoint\.csv:2: parameters is not a JSON object"):
+        site.api.status()
+
+
 def test_a_profiles_pair_needs_no_point_in_the_dataset(site):
     site.declare("profile: england\nfields: {reference: text, GeoX: longitude, GeoY: latitude}")
     assert site.check("reference,GeoX,GeoY\n1,-1.5,52\n").entries["GeoX"].to_list() == ["-1.5"]

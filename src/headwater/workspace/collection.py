@@ -259,7 +259,7 @@ def log_time(now: datetime) -> str:
 def _parameters(row: Row) -> dict[str, Any]:
     try:
         parameters = json.loads(row["parameters"] or "{}")
-    except ValueError:
+    except (ValueError, RecursionError):
         parameters = None
     if not isinstance(parameters, dict):
         remedy = 'Write them like {"max_page_size": 100}, or leave the cell blank.'

@@ -23,7 +23,7 @@ def _not_yet_in_table(daily: Path, last_day: str) -> Iterator[tuple[str, str, st
         for path in day.glob("*.json"):
             try:
                 resource = json.loads(path.read_bytes())["resource"]
-            except (ValueError, KeyError, TypeError):
+            except (ValueError, KeyError, TypeError, RecursionError):
                 continue
             if isinstance(resource, str) and resource.isalnum():
                 yield day.name, path.stem, resource
