@@ -37,6 +37,8 @@ def test_uploads_inserts_and_reading(site, bucket, serve):
     for path in ("entities/1/provenance", "datasets/places/tiles/0/0/0.mvt", "datasets/logged/download.csv"):
         assert analyst.get(f"/api/{path}").raise_for_status().content
     assert "Tarn" in analyst.get("/api/datasets/places/download.csv").text
+    site.api.set_public("places")
+    assert b"Tarn" in served.client().get("/api/datasets/places/download.sqlite3").content
 
     site.api.add_ontology("air", {"site": "string"})
     site.api.insert("air", [{"site": "Hill"}])

@@ -14,10 +14,12 @@ from headwater.publish.scope import Scope
 from headwater.server.reading.readable import ReadableDataset
 from headwater.server.reading.shelf import Reader
 from headwater.store.catalogue import Publication
+from headwater.store.folder import Folder, folder_at
 from headwater.store.store import Store
 
 _FOLDER = re.compile(r"^\S*/")
 _MOST_EVENTS = 200
+_PARTLY_HIDDEN = ("issue", "resource")
 
 
 class ScopedStore(Store):
@@ -33,13 +35,18 @@ class ScopedStore(Store):
         rows = dataset.scans.get((self._scope, table), scan)
         return rows if publication.name == dataset.name else rows.clear()
 
-    def files(self, publication: Publication, table: str) -> list[str]:
-        """Whole paths of copies, where some of a table is hidden."""
-        if self._scope.unlimited or table not in ("issue", "resource"):
-            return super().files(self._dataset.publication, table)
+    def folder(self, publication: str, table: str) -> Folder:
+        """That of a copy, where some of the table is hidden."""
+        if self._scope.unlimited or table not in _PARTLY_HIDDEN:
+            return super().folder(publication, table)
         assert self._scratch
-        self.scan(publication, table).sink_parquet(path := self._scratch / f"{table}.parquet")
-        return [str(path)]
+        return folder_at(self._scratch)
+
+    def files(self, publication: Publication, table: str) -> list[str]:
+        if self._scope.unlimited or table not in _PARTLY_HIDDEN:
+            return super().files(self._dataset.publication, table)
+        self.scan(publication, table).sink_parquet(self.folder(publication.name, table).path / table)
+        return [table]
 
 
 def provenance(reader: Reader, dataset: ReadableDataset, entity: int) -> dict[str, Any]:
