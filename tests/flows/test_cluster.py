@@ -55,7 +55,7 @@ def lines(count, seed):
         f"{chance.randrange(count)},{'1.5' if chance.random() < 0.01 else n},{n % 3},{chance.choice(notes)}\n"
         for n in range(count)
     )
-    return f"A title\n\nid,n,code,note\n{''.join(rows)}Total,,,\n".encode("cp1252")
+    return f"A title\n\nid,n,code,note\n{''.join(rows)}Total,9,,\n".encode("cp1252")
 
 
 def everything(site):

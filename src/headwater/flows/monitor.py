@@ -12,6 +12,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from headwater.flows.graph import Graph
+from headwater.model.columns import ARRIVAL, LINE
 from headwater.model.errors import HeadwaterError
 from headwater.store.runs import Counts, Run, Runs, Status
 
@@ -37,7 +38,7 @@ class Tally:
         self.stages[stage] = self.stages.get(stage, Counts()) + counts
         for frame in issues:
             for (kind,), own in frame.group_by("issue_type"):
-                first = own.row(0, named=True)
+                first = own.sort(ARRIVAL, LINE, maintain_order=True).row(0, named=True)
                 example = " ".join(filter(None, [first["field"], first["value"], first["detail"]]))
                 self._note(str(kind), own.height, example[:200])
 
