@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import shutil
 import stat
 import threading
 import zipfile
@@ -218,6 +219,8 @@ def test_to_a_cluster_and_back(model, restored, tmp_path, bucket, postgresql, mo
     options = [word for name, place_ in places.items() for word in (f"--{name}", place_)]
     assert model.run("restore", model.backup, restored.root, *options).returncode == 0
     assert not [name for name in files_of(restored.root) if "/rows/" in name or "catalogue" in name]
+    # As on a machine that has the workspace from git.
+    shutil.rmtree(restored.root / "collection/places/resource")
     assert everything(restored) == model.everything
     with pytest.raises(headwater.UsageError, match="overwrites nothing"):
         headwater.restore(model.backup, tmp_path / "again", **places)
@@ -229,6 +232,8 @@ def test_to_a_cluster_and_back(model, restored, tmp_path, bucket, postgresql, mo
     assert [own.file for own in restored.api.verify().problems] == [f"{entities}/{name}"]
     restored.api.build("places")
     store.folder("_spool", "meters").write("rows", b"12345")
+    assert restored.api.gc() == []
+    monkeypatch.setattr("headwater.upkeep.gc._ABANDONED_SECONDS", -5)
     assert [own.bytes for own in restored.api.gc()] == [5]
 
     expected = everything(restored)

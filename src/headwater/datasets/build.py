@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -13,14 +12,13 @@ from headwater.datasets.verdict import HeldBackError, Verdict
 from headwater.model.built import Built, Summary
 from headwater.model.dataset import RESERVED, sql_name
 from headwater.model.errors import ConfigError, Place, UsageError, suggest
+from headwater.model.patterns import SlowPatternError
 from headwater.model.progress import Progress
 from headwater.read import gdal_pool
 from headwater.store.catalogue import Publication
-from headwater.store.store import Store, bucket_of
-from headwater.threads import in_threads
+from headwater.store.collected import send_resources
+from headwater.store.store import Store
 from headwater.workspace.folder import WorkspaceFolder
-
-_UPLOADS = 8
 
 
 def details_of(publication: Publication) -> Built:
@@ -57,7 +55,7 @@ class Builder:
         built = []
         for plan in filter(None, plans.values()):
             try:
-                self._send_resources(plan)
+                send_resources(self._workspace, plan.dataset.collection, self._progress)
                 yield self._build(with_categories(plan, self._store))
                 built.append(plan.dataset.name)
             except HeldBackError as held:
@@ -99,15 +97,6 @@ class Builder:
         resources = workspace.collection(row["collection"] or name).resources if row else []
         return any(name in resource.datasets for resource in resources)
 
-    def _send_resources(self, plan: Plan) -> None:
-        """Copies to S3 those that it lacks, if the store is there."""
-        if bucket := bucket_of(self._workspace, plan.dataset.collection):
-            kept = {(name, file.size) for name, file in bucket.files().items()}
-            paths = (Path(resource.path) for resource in plan.resources)
-            new = [p for p in paths if p.is_file() and (p.name, p.stat().st_size) not in kept]
-            self._progress(f"{plan.dataset.name}: copying files to S3", 0, len(new))
-            in_threads(bucket.put, [path.name for path in new], new, most=_UPLOADS)
-
     def _build(self, plan: Plan) -> Summary:
         name = plan.dataset.name
         if summary := self._unchanged(plan):
@@ -117,7 +106,6 @@ class Builder:
             if any(field.datatype in ("multipolygon", "geometry") for field in plan.dataset.published):
                 gdal_pool.warm_up()
             from headwater.datasets.publish import run_and_publish
-            from headwater.stages.patterns import SlowPatternError
 
             def progress(step: str, done: int, total: int) -> None:
                 self._progress(f"{name}: {step.lower()}", done, total)

@@ -1,5 +1,6 @@
 """Runs a user's SQL over the published tables, and lets it reach nothing else."""
 
+import re
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from threading import Timer
@@ -14,6 +15,9 @@ from headwater.publish.scope import EVERYTHING, Scope
 from headwater.publish.sql import connection
 from headwater.publish.views import Views, seal
 from headwater.store.store import Store
+
+# How DuckDB, Delta and Python begin when a table's files cannot be had, which is no mistake in the query.
+_STORE_FAULT = re.compile(r"Invalid Input Error: reading the stream .* IOError|.*Generic S3 error|\[Errno ")
 
 
 class StoppedError(HeadwaterError):
@@ -71,7 +75,7 @@ def _explained(error: Exception, seconds: float | None, *, private: bool) -> Hea
         )
     if "Out of Memory Error" in said[:60]:
         return OutOfMemoryError(said)
-    if private and ".parquet" in said:
+    if _STORE_FAULT.match(said) or (private and ".parquet" in said):
         return HeadwaterError(said)
     return UsageError(said)
 

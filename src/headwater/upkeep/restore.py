@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,11 @@ from pathlib import Path
 import tomlkit
 
 from headwater.files import replacing
-from headwater.model.errors import HeadwaterError, UsageError
+from headwater.model.errors import ConfigError, HeadwaterError, UsageError
 from headwater.model.limits import MIB
 from headwater.model.progress import Progress
 from headwater.providers.desk import Desk
+from headwater.store.collected import send_resources
 from headwater.store.folder import Folder, folder_at
 from headwater.store.graph import Graph
 from headwater.store.store import EDITS, Store
@@ -79,6 +80,10 @@ class _Restore:
         with ThreadPoolExecutor(_WRITERS) as threads:
             for done, _ in enumerate(threads.map(partial(self._make, homes), entries), 1):
                 self._progress("Restoring files", done, len(entries))
+        for collection in desk.folder.collections():
+            # A mistake in its tables stops builds too, and the first that runs sends them.
+            with suppress(ConfigError):
+                send_resources(desk.folder, collection.name, self._progress)
         self._restore_catalogue(store)
         # Last, and never in place of a folder, so that nothing is written by way of one.
         for path, entry in entries.items():
