@@ -109,8 +109,7 @@ def spent(client: httpx.Client, path: str, times: int) -> tuple[float, httpx.Res
     """Milliseconds for each."""
 
     def so_far() -> float:
-        [server] = psutil.Process().children()
-        return sum(sum(one.cpu_times()[:4]) for one in (server, *server.children(recursive=True)))
+        return sum(sum(one.cpu_times()[:4]) for one in psutil.Process().children(recursive=True))
 
     before = so_far()
     responses = [client.get(path) for _ in range(times)]
