@@ -23,7 +23,6 @@ def test_what_is_added_can_be_built_without_its_file(far):
     assert not unreadable_elsewhere(far)
 
 
-@pytest.mark.xfail(reason="collect does not send it yet")
 def test_what_is_collected_can_be_built_without_its_file(far):
     far.write("a.csv", "id\n1\n2\n")
     assert [own.outcome for own in far.api.collect()] == ["new"]

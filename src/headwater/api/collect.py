@@ -19,6 +19,7 @@ from headwater.files import scratch_in
 from headwater.model.errors import UsageError, suggest
 from headwater.model.masking import masked
 from headwater.model.resource import Endpoint, Visit
+from headwater.store.collected import send_resources
 from headwater.store.store import EDITS
 from headwater.workspace.collection import Collection, log_time
 
@@ -74,6 +75,8 @@ def collect(context: Context, names: Sequence[str]) -> list[Collected]:
                     collection.name,
                     [d for d in in_order if d.collected.collection == collection.name],
                 )
+    for collection in collections:
+        send_resources(context.folder, collection.name, context.progress)
     return [one.collected for one in in_order]
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -69,6 +70,10 @@ def message_of(error: BaseException) -> str | None:
     """What to tell the user. None for a fault of Headwater's own, which needs its traceback."""
     if is_full_disk(error):
         return f"The disk is full. Make room, and run this again. ({' '.join(str(error).split())[-200:]})"
+    if isinstance(error, OSError) and "Generic S3 error" in str(error):
+        # Delta and Polars list a chain of causes, in colour, and the last says most.
+        cause = re.sub(r"^(.*\x1b\[0m|\s*\d+:)", "", str(error).strip().splitlines()[-1]).strip()
+        return f"S3 cannot be used: {cause}. Check AWS_ENDPOINT_URL and the service, and run this again."
     return str(error) if isinstance(error, HeadwaterError | OSError) else None
 
 
