@@ -5,6 +5,7 @@ import shutil
 import polars as pl
 import pytest
 
+from headwater import HeadwaterError
 from headwater.store import checksums
 from tests.harvest.streams import Harvesting, place
 from tests.upkeep.stock import everything, flip, largest
@@ -92,6 +93,26 @@ def test_a_lost_log_comes_back_from_a_backup(stocked, model):
     assert [(own.name, own.fault) for own in stocked.api.verify().problems] == [("air", "missing")]
     assert stocked.api.verify(mend_from=model.backup).problems == []
     assert stocked.rows("select count(*) from air") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    "hurt",
+    [
+        lambda text: "".join(text.splitlines(keepends=True)[:-1]),
+        lambda text: text.replace("litres", "metres"),
+        lambda text: "",
+    ],
+)
+def test_a_log_that_can_be_read_may_still_be_wrong(stocked, model, hurt):
+    [commit] = stocked.root.glob(f"{TABLES}/readings/rows/_delta_log/*.json")
+    commit.write_text(hurt(commit.read_text()))
+    with pytest.raises(HeadwaterError, match="headwater verify"):
+        stocked.rows("from readings")
+    assert [(own.name, own.fault) for own in stocked.api.verify().problems] == [("readings", "damaged")]
+    stocked.run("gc")
+    assert list(stocked.root.glob(FILES["flow"][0]))
+    assert stocked.api.verify(mend_from=model.backup).problems == []
+    assert stocked.rows("from readings") == [("a", 1)]
 
 
 def test_the_catalogue(stocked):

@@ -1,13 +1,11 @@
 """Finding the damaged files of a table, and clearing the way for a build to make them again."""
 
-from urllib.parse import unquote
-
-from deltalake import DeltaTable
-
+from headwater.model.errors import HeadwaterError
 from headwater.store.catalogue import Publication
 from headwater.store.checksums import blocks_of, is_sealed
 from headwater.store.folder import Folder
 from headwater.store.store import Store
+from headwater.store.table import Table
 
 LOG = "_delta_log"
 
@@ -27,16 +25,14 @@ def log_files(table: Folder, version: int) -> list[str]:
 
 
 def data_files(table: Folder, version: int) -> list[str] | None:
-    """As the log on the disk has them now, whatever this process remembers. None if it cannot be read."""
-    if f"{version:020}.json" not in log_files(table, version):
-        return None
+    """None if the log is damaged."""
     try:
-        uris = DeltaTable(table.url, version, table.options).file_uris()
-    except (KeyboardInterrupt, SystemExit):
+        files = Table(table).listed(version)
+    except (KeyboardInterrupt, SystemExit, HeadwaterError):
         raise
     except BaseException:  # noqa: BLE001 - a damaged checkpoint can make Rust panic
         return None
-    return sorted(unquote(uri.rpartition("/")[2]) for uri in uris)
+    return None if files is None else sorted(files)
 
 
 def discard_damaged(store: Store, dataset: Publication) -> None:

@@ -1,14 +1,21 @@
-"""A Delta table whose Parquet files are written by tasks, and committed here."""
+"""A Delta table whose Parquet files are written by tasks, and committed here.
+
+Each commit carries a checksum of the table's files and columns, since a log that is cut short at the end of a
+line can still be read. That is part of the store's format.
+"""
 
 import json
 import time
+import zlib
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Schema
+from deltalake.exceptions import DeltaError
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
+from headwater.model.errors import HeadwaterError
 from headwater.store.folder import Folder
 
 # Each column's type, as Delta spells it.
@@ -21,8 +28,7 @@ _VERSIONS_KEPT = 200
 _LOG = "_delta_log"
 # Left to itself, Delta would clear the log of a version that the catalogue may still name.
 _NO_HOOKS = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
-# A second try would take the next version, after that of a writer who has lost the lock.
-_ONE_TRY = CommitProperties(max_commit_retries=0)
+_CHECKSUM = "headwater.crc32"
 # `vacuum` has no use for the log's list of removed files, which would slow every reader.
 _SETTINGS: dict[str, str | None] = {"delta.deletedFileRetentionDuration": "interval 1 minutes"}
 
@@ -54,11 +60,28 @@ class Table(NamedTuple):
     folder: Folder
 
     def files(self, version: int) -> list[str]:
-        stamp, known = self._stamp(version), _KNOWN.get(self.folder.url)
-        if not (stamp and known and (known.version, known.stamp) == (version, stamp)):
-            known = _Known(version, stamp, frozenset(_files(self._opened(version))))
-            _remember(self.folder.url, known)
-        return sorted(known.files)
+        if (files := self._remembered(version)) is None:
+            stamp, files = self._stamp(version), self.listed(version)
+            if files is None:
+                raise HeadwaterError(f"The log of {self.folder} is damaged or gone. Run `headwater verify`.")
+            _remember(self.folder.url, _Known(version, stamp, files))
+        return sorted(files)
+
+    def listed(self, version: int) -> frozenset[str] | None:
+        """As the log has them now, whatever this process remembers. None if it is damaged."""
+        commit = (self.folder / _LOG).read(_commit_file(version)) or b""
+        try:
+            stated = json.loads(commit.partition(b"\n")[0])["commitInfo"].get(_CHECKSUM)
+            files = _files(table := self._opened(version))
+            is_whole = table.version() == version and stated in (None, _checksum(files, table.schema()))
+        except (ValueError, KeyError, DeltaError):
+            return None
+        return files if is_whole else None
+
+    def _remembered(self, version: int) -> frozenset[str] | None:
+        known = _KNOWN.get(self.folder.url)
+        is_fresh = known and known.version == version and known.stamp and known.stamp == self._stamp(version)
+        return known.files if known and is_fresh else None
 
     def replace(self, names: Collection[str], columns: Columns) -> int:
         """Makes these files the whole table, and returns that version.
@@ -72,8 +95,10 @@ class Table(NamedTuple):
         def added(wanted: Collection[str]) -> list[AddAction]:
             return [AddAction(name, self.folder.size(name), {}, now, True, "{}") for name in sorted(wanted)]
 
-        table = self._latest()
-        current, version = (set(self.files(table.version())), table.version() + 1) if table else (set(), 0)
+        # A second try would take the next version, after that of a writer who has lost the lock.
+        once = CommitProperties({_CHECKSUM: _checksum(names, schema)}, max_commit_retries=0)
+        version = table.version() + 1 if (table := self._latest()) else 0
+        current = (self._remembered(version - 1) or _files(table)) if table else frozenset()
         removed = sorted(current.difference(names))
         actions: list[AddAction | RemoveAction] = [*added(set(names) - current)]
         actions += [RemoveAction(name, True, now) for name in removed]
@@ -85,13 +110,13 @@ class Table(NamedTuple):
                 mode="overwrite",
                 configuration=_SETTINGS,
                 storage_options=self.folder.options,
-                commit_properties=_ONE_TRY,
+                commit_properties=once,
                 post_commithook_properties=_NO_HOOKS,
             )
             table = None
         elif actions:
             table.create_write_transaction(
-                actions, "append", schema, commit_properties=_ONE_TRY, post_commithook_properties=_NO_HOOKS
+                actions, "append", schema, commit_properties=once, post_commithook_properties=_NO_HOOKS
             )
         else:
             return version - 1
@@ -136,5 +161,10 @@ class Table(NamedTuple):
         log.delete(name for name, version in versions.items() if version < oldest)
 
 
-def _files(table: DeltaTable) -> set[str]:
-    return {unquote(uri.replace("\\", "/").rpartition("/")[2]) for uri in table.file_uris()}
+def _files(table: DeltaTable) -> frozenset[str]:
+    return frozenset(unquote(uri.replace("\\", "/").rpartition("/")[2]) for uri in table.file_uris())
+
+
+def _checksum(files: Collection[str], schema: Schema) -> str:
+    columns = [f"{own['name']} {own['type']}" for own in json.loads(schema.to_json())["fields"]]
+    return str(zlib.crc32("\n".join([*sorted(set(files)), *columns]).encode()))
