@@ -256,3 +256,18 @@ def test_entities_that_are_numbered_in_no_order_are_sorted_in_passes(site):
         headwater.Workspace(site.root, progress=lambda *step: steps.append(step[:2])).build()
     assert steps.count(("places: sorting entries", 0)) > 1
     assert contents(site.api) == whole
+
+
+def test_a_new_entity_resolves_only_its_own_range(site):
+    site.declare(PLACES)
+    site.resource("reference,name\n" + "".join(f"r{n},Mill {n}\n" for n in range(60)))
+    with ExitStack() as stack:
+        small_tasks(stack)
+        site.api.assign("places")
+        site.api.build()
+        before = set((entities := site.root / ".headwater/tables/places/entity").glob("*.parquet"))
+        site.resource("reference,name\nnew,Barn\n")
+        site.api.assign("places")
+        site.api.build()
+    assert (len(before) > 8, len(set(entities.glob("*.parquet")) - before) <= 2) == (True, True)
+    assert contents(site.api) == from_nothing(site)

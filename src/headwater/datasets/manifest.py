@@ -86,6 +86,8 @@ class Sorted(msgspec.Struct, frozen=True):
 class Numbered(Sorted, frozen=True):
     """With its issues in the issue table's folder."""
 
+    # Of the file's bytes, which a new row of lookup.csv leaves as they were in all files but one.
+    digest: str
     issues: dict[str, int]
     # For each resource: entries with no entity, and entries whose entity is retired.
     dropped: dict[str, tuple[int, int]]

@@ -1,6 +1,7 @@
 """The second step of a build: each entry gets its organisation, entity and priority."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
@@ -93,8 +94,10 @@ class Numbering(NamedTuple):
         lost = batch.entries.filter(pl.col(ENTITY).is_null()).group_by(RESOURCE)
         dropped = lost.agg(unknown=(~pl.col(RETIRED)).sum(), retired=pl.col(RETIRED).sum())
         entries = tables.conformed(batch.entries, tables.entry_schema(self.dataset)).drop_nulls(ENTITY)
+        written = write_sorted(self.lookups.cache, name, entries)
         return Numbered(
-            **asdict(write_sorted(self.lookups.cache, name, entries)),
+            **asdict(written),
+            digest=sha256(self.lookups.cache.read(name) or b"").hexdigest(),
             issues=tables.count_issues(issues),
             dropped={resource: (unknown, retired) for resource, unknown, retired in dropped.iter_rows()},
             resources=[resource.hash for resource in resources],

@@ -174,7 +174,7 @@ class Steps:
             near = within.near(numbered)
             resources = {resource for file in near for resource in file.resources}
             standings = [standing for standing in self.standings if standing.resource in resources]
-            key = fingerprint(self.plan.schema_key, [file.name for file in near], within.most, standings)
+            key = fingerprint(self.plan.schema_key, [file.digest for file in near], within.most, standings)
             # The range leads the name, so that files in name order are in entity order.
             work[f"{within.least + 2**63:020}-{key}.parquet"] = within, standings
         kept = _kept(self.manifest.resolved, folders)
