@@ -12,6 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import headwater
+from headwater.threads import CORES
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -21,6 +22,11 @@ settings.load_profile("quick")
 pytest_plugins = ["tests.servers", "tests.serving", "tests.clusters"]
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+def pytest_xdist_auto_num_workers(config):
+    """One more than the cores, since tests often wait for a server. Tests that are named start at once."""
+    return 0 if config.args_source == config.ArgsSource.ARGS else min(CORES + 1, 8)
 
 
 class Site:

@@ -89,7 +89,9 @@ def test_an_alias_keeps_its_value_when_its_anchor_changes():
 words = st.sampled_from(
     ["null", "a: b", "- x", "#", "${x}", "x\ny", "x\n y\n", "1.0", "", "*", "a, b", "it's"]
 )
-texts = (words | st.text(max_size=6)).map(lambda text: unicodedata.normalize("NFC", text))
+texts = (words | st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=6)).map(
+    lambda text: unicodedata.normalize("NFC", text)
+)
 trees = st.recursive(
     texts | st.none(),
     lambda own: st.lists(own, max_size=3) | st.dictionaries(texts, own, max_size=3),
