@@ -218,7 +218,7 @@ def test_to_a_cluster_and_back(model, restored, tmp_path, bucket, postgresql, mo
     places["catalogue"] = postgresql.database().url.replace("open-sesame", "${CATALOGUE_PASSWORD}")
     options = [word for name, place_ in places.items() for word in (f"--{name}", place_)]
     assert model.run("restore", model.backup, restored.root, *options).returncode == 0
-    assert not [name for name in files_of(restored.root) if "/rows/" in name or "catalogue" in name]
+    assert not [name for name in files_of(restored.root) if "/rows/" in name or "catalogue.sq" in name]
     # As on a machine that has the workspace from git.
     shutil.rmtree(restored.root / "collection/places/resource")
     assert everything(restored) == model.everything

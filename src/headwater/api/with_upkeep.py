@@ -72,7 +72,7 @@ def _keep_days(folder: WorkspaceFolder, store: Store) -> dict[tuple[str, str], f
     from headwater.flows.origins.asking import Asking
     from headwater.store.runs import Runs
 
-    found = {}
+    found: dict[tuple[str, str], float] = {}
     for flow in Runs(store.catalogue).latest():
         with suppress(HeadwaterError):
             origins = opened(folder, store, flow, None, as_last=True)[0].origins

@@ -18,7 +18,7 @@ from psycopg.conninfo import make_conninfo
 from headwater.model.errors import CatalogueError
 from headwater.store.engine import NUMBERED, Engine, Result, Session, copy_rows
 from headwater.store.schema import MIGRATIONS
-from headwater.store.sqlite import Sqlite
+from headwater.store.sqlite import MOVED, Sqlite
 from headwater.workspace.connections import Connection
 
 _SCHEMA = "headwater_catalogue"
@@ -168,3 +168,7 @@ class PostgreSql(Engine):
         if not found and self._earlier.exists():
             with Sqlite(self._earlier).transaction(writing=False) as old:
                 copy_rows(old, db, to_postgresql=True)
+        if not found:
+            with suppress(OSError):
+                self._earlier.parent.mkdir(exist_ok=True)
+                self._earlier.with_suffix(MOVED).write_text(self.name)

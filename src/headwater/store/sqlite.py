@@ -9,6 +9,8 @@ from headwater.store.engine import Engine, Session
 from headwater.store.schema import MIGRATIONS
 
 _BUSY_SECONDS = 60
+# Beside one whose place a server has taken. A run with the stale one would undo all that came later.
+MOVED = ".moved"
 
 
 class Sqlite(Engine):

@@ -156,6 +156,9 @@ class _Backup:
 
     def _add_items(self, items: Sequence[Item]) -> list[tuple[Item, Problem]]:
         faulty, touched = [], time.monotonic()
+        # A collection's resource may be both here and in S3.
+        first = {item.member: item for item in reversed(items)}
+        items = [item for item in items if first[item.member] is item]
         for done, (item, fetched) in enumerate(_fetching(items)):
             self._progress("Copying files", done, len(items))
             if time.monotonic() - touched > GRACE_SECONDS / 4:
@@ -165,7 +168,7 @@ class _Backup:
                     folder.touch(one.name for one in own)
                 touched = time.monotonic()
             try:
-                if item.member not in self._archive.entries and not self._add_item(item, fetched):
+                if not self._add_item(item, fetched):
                     faulty.append((item, item.problem("damaged")))
             except FileNotFoundError:
                 faulty.append((item, item.problem("missing")))
