@@ -236,14 +236,14 @@ def test_failure_is_recorded_and_can_be_tried_again(site, supplier):
 def test_work_that_is_cut_short_is_taken_up_but_not_for_ever(site, supplier, monkeypatch):
     def killed(desk, batch, outcome, *words):
         if outcome == "processed":
-            raise KeyboardInterrupt
+            raise SystemExit
         conclude(desk, batch, outcome, *words)
 
     conclude = files.conclude
     with monkeypatch.context() as patched:
         patched.setattr(processing.files, "conclude", killed)
         for work in (lambda: supplier.upload(GOOD), site.api.process_uploads, site.api.process_uploads):
-            with pytest.raises(KeyboardInterrupt):
+            with pytest.raises(SystemExit):
                 work()
     assert [file.outcome for file in site.api.process_uploads()] == ["failed"]
     assert site.api.accept_upload(1).outcome == "processed"

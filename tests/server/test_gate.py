@@ -151,7 +151,7 @@ def test_a_subject_can_know_callers_and_word_refusals_of_its_own(framed):
     [("localhost:1", 200), ("[::1]:1", 200), ("data.example", 421), ("127.0.0.1.example", 421), ("[x/", 400)],
 )
 def test_on_loopback_it_answers_only_to_its_own_names(framed, host, status):
-    assert framed.client().get("/", headers={"Host": host, "Accept": "text/html"}).status_code == status
+    assert framed.client().get("/sign-in", headers={"Host": host}).status_code == status
 
 
 def test_a_cookie_needs_its_csrf_token(framed):
