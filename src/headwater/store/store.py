@@ -18,7 +18,7 @@ from headwater.store.catalogue import Catalogue, Kind, Publication
 from headwater.store.engine import Engine
 from headwater.store.folder import Folder, LocalFolder, folder_at
 from headwater.store.presence import attend
-from headwater.store.sqlite import Sqlite
+from headwater.store.sqlite import MOVED, Sqlite
 from headwater.workspace.folder import ConnectionSettings, WorkspaceFolder, WorkspaceSettings
 
 if TYPE_CHECKING:
@@ -143,6 +143,11 @@ def _catalogue_of(workspace: WorkspaceFolder) -> tuple[Engine, Path]:
     given = os.environ.get(_CATALOGUE_VARIABLE) or workspace.settings.catalogue
     if not given.startswith("postgres") or "://" not in given:
         path = _located(workspace, "catalogue", given, "sqlite:///", "postgresql://").path
+        if (note := path.with_suffix(MOVED)).is_file():
+            raise UsageError(
+                f"This workspace's catalogue has moved to {note.read_text()}. Name that in "
+                f"{_CATALOGUE_VARIABLE} or headwater.toml. To give up all that it holds, delete {note}."
+            )
         return _ENGINES.get(path) or _ENGINES.setdefault(path, Sqlite(path)), path.parent
     from headwater.store.postgresql import PostgreSql
     from headwater.workspace import connections
