@@ -34,7 +34,7 @@ def leaks(text):
 
 
 def written(places):
-    return "".join(path.read_text() for path in places.site.root.rglob("*") if path.is_file())
+    return "".join(path.read_text("latin-1") for path in places.site.root.rglob("*") if path.is_file())
 
 
 @pytest.mark.parametrize(("auth", "is_signed"), WAYS)

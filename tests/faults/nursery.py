@@ -52,6 +52,8 @@ def _be_the_command(arguments, environment, directory, folder, step, seconds):
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for number in (1, 2):
         os.dup2(os.open(f"{folder}/output", os.O_WRONLY), number)
+    # The old streams remember what kind of file they had.
+    sys.stdout, sys.stderr = (os.fdopen(number, "w", 1, closefd=False) for number in (1, 2))
     os.environ.clear()
     os.environ.update(environment)
     sys.argv[1:], tempfile.tempdir = arguments, None
