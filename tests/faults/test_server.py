@@ -168,7 +168,9 @@ def test_a_flow_that_ignores_a_stop_is_killed(site, serve, web, monkeypatch):
     admin.post("/api/flows/test/start").raise_for_status()
 
     def workers():
-        return [child for child in psutil.Process().children() if str(site.root) in child.cmdline()]
+        # A process that has just ended has no command line.
+        commands = {own: own.info["cmdline"] or () for own in psutil.process_iter(["cmdline"])}
+        return [child for child in psutil.Process().children() if str(site.root) in commands.get(child, ())]
 
     until(workers)
     [worker] = workers()

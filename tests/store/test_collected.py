@@ -18,7 +18,6 @@ def unreadable_elsewhere(site):
     return site.api.build()[0].unreadable
 
 
-@pytest.mark.xfail(reason="add does not send it yet")
 def test_what_is_added_can_be_built_without_its_file(far):
     assert not unreadable_elsewhere(far)
 

@@ -20,6 +20,7 @@ from headwater.model.errors import HeadwaterError, UsageError, suggest
 from headwater.model.masking import masked
 from headwater.model.resource import Source
 from headwater.model.rules import Convert
+from headwater.store.collected import send_resources
 from headwater.store.store import EDITS
 from headwater.workspace.checks import conversion
 from headwater.workspace.collection import Collection, is_gone
@@ -103,6 +104,7 @@ def add(
             with context.store.locked(EDITS, lambda: context.progress("Waiting for another run", 0, 1)):
                 if draft.is_current():
                     draft.land()
+                    send_resources(context.folder, dataset.collection, context.progress)
                     return replace(addition, written=True)
 
 

@@ -71,9 +71,9 @@ class Table(NamedTuple):
         """As the log has them now, whatever this process remembers. None if it is damaged."""
         commit = (self.folder / _LOG).read(_commit_file(version)) or b""
         try:
-            stated = json.loads(commit.partition(b"\n")[0])["commitInfo"].get(_CHECKSUM)
+            stated = json.loads(commit.partition(b"\n")[0])["commitInfo"][_CHECKSUM]
             files = _files(table := self._opened(version))
-            is_whole = table.version() == version and stated in (None, _checksum(files, table.schema()))
+            is_whole = table.version() == version and stated == _checksum(files, table.schema())
         except (ValueError, KeyError, DeltaError):
             return None
         return files if is_whole else None
