@@ -50,8 +50,11 @@ def run_on(root: Path, cores: list[int], command: list[str]) -> Measured:
         place = s3.folder_url()
         settings = (f'{part} = "{place}/{part}"\n' for part in ("tables", "resources", "cache"))
         (root / "headwater.toml").write_text("".join(settings))
-        # SeaweedFS takes no write in its first seconds.
-        folder_at(place).write("ready", b"")
+        # SeaweedFS stores nothing in its first seconds.
+        folder_at(place).write("ready", bytes(2**20))
+        # As `add` or `collect` would have.
+        for resource in root.glob("collection/tree/resource/*"):
+            folder_at(f"{place}/resources/collection/tree").put(resource.name, resource)
         parts = {"workers": dask.workers.values(), "S3": [s3.process], "scheduler": [dask.scheduler]}
         before = {name: processor_seconds(*own) for name, own in parts.items()}
         measured = headwater("-C", root, *command, "--cluster", dask.address)

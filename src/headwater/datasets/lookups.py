@@ -24,6 +24,8 @@ Attempt = Callable[[pl.DataFrame], pl.DataFrame]
 # A column that `find` gives only when some reference matched a row that spells it otherwise.
 LOOSE = "@loose"
 
+# Stands for the hash of a row that is wanted whatever its reference.
+_ALWAYS = 0
 _FOUND = pl.Schema({"row": pl.UInt32, ENTITY: pl.Int64, LOOKUP_LINE: pl.Int64, LOOKUP_RULE: pl.String})
 
 
@@ -176,12 +178,12 @@ class Lookups(NamedTuple):
         hashes = {name: self._hashes(self._spellings(own)) for name, own in references.items()}
         every, files = pl.concat(hashes.values()), self.indexed.files
         # Only a file's hashes are fetched, unless it has one that is wanted.
-        hit = self.cache.scan(files, include_file_paths="file").filter(self._near(every)).select("file")
+        hit = self._near(self.cache.scan(files, include_file_paths="file"), every).select("file")
         places = set(hit.unique().collect(engine="streaming")["file"])
         files = [file for file in files if any(place.endswith(file) for place in places)] or files[:1]
-        rows = self.cache.scan(files).filter(self._near(every)).collect(engine="streaming")
+        rows = self._near(self.cache.scan(files), every).collect(engine="streaming")
         for name, own in hashes.items():
-            self.cache.write_frame(name, rows.filter(self._near(own)), searched=False)
+            self.cache.write_frame(name, self._near(rows.lazy(), own).collect(), searched=False)
 
     def among(self, shortlist: str) -> "Lookups":
         return self._replace(indexed=msgspec.structs.replace(self.indexed, files=[shortlist]))
@@ -197,9 +199,13 @@ class Lookups(NamedTuple):
     def _hashes(spellings: pl.DataFrame) -> pl.Series:
         return pl.concat(spellings[n] for n in ("folded", "unpadded") if n in spellings).drop_nulls().hash()
 
-    def _near(self, hashes: pl.Series) -> pl.Expr:
-        near = pl.col("hash").is_in(hashes.implode())
-        return near | pl.col(ENTRY).is_not_null() if self.indexed.scoped else near
+    def _near(self, rows: pl.LazyFrame, hashes: pl.Series) -> pl.LazyFrame:
+        """Those with one of the hashes or an entry number. `is_in` would build its set for each batch."""
+        key = pl.col("hash")
+        if self.indexed.scoped:
+            key = pl.when(pl.col(ENTRY).is_null()).then(key).otherwise(_ALWAYS)
+        wanted = pl.LazyFrame({"hash": pl.concat([hashes, pl.Series([_ALWAYS], dtype=pl.UInt64)])})
+        return rows.join(wanted, left_on=key, right_on="hash", how="semi", maintain_order="left")
 
     def find(self, wanted: pl.DataFrame, scopes: Sequence[Sequence[str]]) -> pl.DataFrame:
         """The entity of each `prefix`, `organisation` and `reference`, and the row that gave it.
@@ -248,7 +254,7 @@ class Lookups(NamedTuple):
         """The rows that might match, scoped ones first, each lot with the keys that scope it."""
         if not self.indexed.files:
             return []
-        table = self.cache.scan(self.indexed.files).filter(self._near(self._hashes(wanted))).collect()
+        table = self._near(self.cache.scan(self.indexed.files), self._hashes(wanted)).collect()
         if not self.indexed.scoped:
             return [([], table)]
         named = [(scope, name, rank) for scope, names in enumerate(scopes) for rank, name in enumerate(names)]

@@ -63,7 +63,8 @@ class Steps:
     def _take_in(self, intake: Intake, stale: list[Job]) -> None:
         tasks, outcomes = self._tasks, self.manifest.outcomes
         reading = {tasks.start(intake.take, group): len(group) for group in _balanced(stale, tasks.width)}
-        if all(job.size <= lines.BATCH_BYTES for job in stale):
+        # A large file on this disk is cut sooner than the tables are read, so its parts start first.
+        if all(job.size <= lines.BATCH_BYTES or job.kept_in for job in stale):
             self._read_tables()
         large: list[list[Split]] = []
         parts: dict[str, Future[SplitResult]] = {}

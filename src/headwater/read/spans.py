@@ -13,6 +13,8 @@ from headwater.read import delimited, utf8
 from headwater.read.lines import Reading
 
 _BLOCK_BYTES = 256 * 1024
+# From S3, each read is a request.
+_COPIED_BYTES = 32 * limits.MIB
 # Well past where a header is looked for.
 _HEAD_LINES = 64
 _MOST_TRIES = 100
@@ -45,8 +47,8 @@ class Span(NamedTuple):
         with path.open("wb") as file:
             for start, end in ((0, self.head.offset), (self.start.offset, self.end)):
                 source.seek(start)
-                for at in range(start, end, limits.MIB):
-                    file.write(source.read(min(limits.MIB, end - at)))
+                for at in range(start, end, _COPIED_BYTES):
+                    file.write(source.read(min(_COPIED_BYTES, end - at)))
 
 
 def spans(path: Path, form: Format, reading: Reading, size: int) -> list[Span]:

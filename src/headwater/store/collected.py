@@ -19,6 +19,6 @@ def send_resources(workspace: WorkspaceFolder, collection: str, progress: Progre
     if bucket := bucket_of(workspace, collection):
         kept = {(name, file.size) for name, file in bucket.files().items()}
         paths = {Path(resource.path) for resource in Collection(workspace.root, collection).resources}
-        new = [path for path in paths if path.is_file() and (path.name, path.stat().st_size) not in kept]
-        progress(f"{collection}: copying files to S3", 0, len(new))
-        in_threads(bucket.put, [path.name for path in new], new, most=_UPLOADS)
+        if new := [path for path in paths if path.is_file() and (path.name, path.stat().st_size) not in kept]:
+            progress(f"{collection}: copying files to S3", 0, len(new))
+            in_threads(bucket.put, [path.name for path in new], new, most=_UPLOADS)
