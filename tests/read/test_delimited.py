@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from headwater.read import delimited
 from headwater.read import lines as batching
 from tests.read.samples import (
     CSV,
@@ -144,3 +145,10 @@ def test_sep_line_or_blank_line_is_not_the_header(lines, text):
 @pytest.mark.parametrize("name", ["a;b", "Mill|Old"])
 def test_single_column_is_not_split_on_a_mark_in_one_value(lines, name):
     assert lines(f"name\n{name}\nBarn\nShed\n") == [["name"], [name], ["Barn"], ["Shed"]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_small_file_whose_last_line_has_no_end_is_one_batch(tmp_path, encoding):
+    (path := tmp_path / "a.csv").write_bytes("id,name\n1,Café\n2,Mill".encode(encoding))
+    [batch] = delimited.read(path, batching.Reading())
+    assert batch.to_list() == [["id", "name"], ["1", "Café"], ["2", "Mill"]]

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
-
-import polars as pl
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from headwater.model.built import Credit
 from headwater.model.errors import UsageError, suggest
 from headwater.model.table import Columns
+
+if TYPE_CHECKING:
+    from polars import DataFrame
 
 # Each format's module, and its usual extension first.
 FORMATS = {
@@ -43,20 +44,20 @@ class Changeable(Protocol):
     """The module of a format whose files a flow can change. Rows that stay are copied, as `records`."""
 
     def write(
-        self, path: Path, layout: Layout, frames: Iterable[pl.DataFrame], kept: Iterable[pl.DataFrame] = ()
+        self, path: Path, layout: Layout, frames: Iterable["DataFrame"], kept: Iterable["DataFrame"] = ()
     ) -> None:
         """There is always a first frame, for the sake of its columns."""
 
     def columns(self, path: Path, known: Columns) -> Columns:
         """Those of the file, given the ones that Headwater last wrote to it."""
 
-    def records(self, path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
+    def records(self, path: Path, layout: Layout) -> Iterator["DataFrame"]:
         """The file's rows, in the form that `write` keeps."""
 
-    def encode(self, frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    def encode(self, frame: "DataFrame", layout: Layout) -> "DataFrame":
         """Rows as records."""
 
-    def keys(self, records: pl.DataFrame, layout: Layout) -> pl.DataFrame: ...
+    def keys(self, records: "DataFrame", layout: Layout) -> "DataFrame": ...
 
 
 def format_of(path: Path, form: str | None, among: Collection[str], option: str) -> str:

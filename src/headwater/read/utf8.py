@@ -45,18 +45,17 @@ class Blocks(Iterator[bytes]):
                 yield line[0]
 
 
-def _blocks(pieces: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
+def _blocks(pieces: Iterator[tuple[bytes, bool]], reading: Reading) -> Iterator[bytes]:
     rest = b""
-    for number, piece in enumerate(pieces):
+    for number, (piece, is_last) in enumerate(pieces):
         data = rest + (piece if number else piece.removeprefix(codecs.BOM_UTF8))
         # A last carriage return may be half of a line's end.
         end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
         if len(rest := data[end:]) > limits.RECORD_BYTES:
             raise UnreadableError(f"a record is longer than {limits.RECORD_BYTES // limits.MIB} MiB")
-        if end:
-            yield _mended(data[:end], reading)
-    if rest:
-        yield _mended(rest, reading)
+        # A small file is one block even if its last line has no end, or it would be taken for a large one.
+        if block := data if is_last else data[:end]:
+            yield _mended(block, reading)
 
 
 def whole(path: Path, reading: Reading) -> bytes:
@@ -72,13 +71,13 @@ def _is_utf8(encoding: str) -> bool:
     return codecs.lookup(encoding).name.startswith("utf-8")
 
 
-def _pieces(path: Path, encoding: str, size: int) -> Iterator[bytes]:
+def _pieces(path: Path, encoding: str, size: int) -> Iterator[tuple[bytes, bool]]:
+    """Each with whether it is the last."""
+    decoder = None if _is_utf8(encoding) else codecs.getincrementaldecoder(encoding)("replace")
     with path.open("rb") as file:
-        pieces = iter(partial(file.read, max(size, len(codecs.BOM_UTF8))), b"")
-        if _is_utf8(encoding):
-            yield from pieces
-        else:
-            yield from map(str.encode, codecs.iterdecode(pieces, encoding, "replace"))
+        for piece in iter(partial(file.read, max(size, len(codecs.BOM_UTF8))), b""):
+            is_last = not file.peek(1)
+            yield (decoder.decode(piece, is_last).encode() if decoder else piece), is_last
 
 
 def _mended(data: bytes, reading: Reading) -> bytes:
