@@ -34,7 +34,7 @@ def main() -> None:
     # Nothing here multiplies matrices, and NumPy's threads for that spin while it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Start-up makes a million lasting objects, and looking among them for cycles took a tenth of a build.
-    gc.set_threshold(200_000, 10, 100)
+    gc.set_threshold(400_000, 10, 100)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     heed_ctrl_c()

@@ -64,10 +64,12 @@ def _read(table: Table, prefix: str, profile: Profile) -> Iterator[pl.DataFrame]
     reading = Reading(Convert(encoding=layout.encoding, separator=layout.separator))
     first = 1
     try:
-        for lines in delimited.read(table.path, reading):
+        for groups in delimited.records(table.path, reading):
+            frame = _in_order(groups, layout.width)
             # A cell may span lines, and the line to show is the one that an editor would.
-            spans = lines.list.join("").str.count_matches("\n", literal=True).cast(pl.Int64) + 1
-            frame = pl.DataFrame({"cells": lines, LOOKUP_LINE: spans.cum_sum() - spans + first})
+            breaks = pl.col(pl.String).str.count_matches("\n", literal=True).cast(pl.Int64)
+            spans = frame.select(pl.sum_horizontal(breaks) + 1).to_series()
+            frame = frame.with_columns((spans.cum_sum() - spans + first).alias(LOOKUP_LINE))
             first += int(spans.sum())
             yield _rows(
                 frame.filter(pl.col(LOOKUP_LINE) > layout.header_line), table.name, layout, prefix, profile
@@ -78,20 +80,22 @@ def _read(table: Table, prefix: str, profile: Profile) -> Iterator[pl.DataFrame]
         raise ConfigError(Place(table.name, note.line), "a quotation mark is never closed", "Close it.")
 
 
+def _in_order(groups: Sequence[delimited.Records], width: int) -> pl.DataFrame:
+    """With at least `width` columns, each named by its position."""
+    frames = [pl.DataFrame(cells).with_columns(number=numbers) for numbers, cells in groups]
+    frame = pl.concat(frames, how="diagonal").sort("number") if frames[1:] else frames[0]
+    absent = (str(at) for at in range(width) if str(at) not in frame)
+    return frame.drop("number").with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+
+
 def _rows(frame: pl.DataFrame, file: str, layout: Layout, prefix: str, profile: Profile) -> pl.DataFrame:
     def cell(*names: str) -> pl.Expr:
         """The first of these columns that is filled."""
-        found = (
-            pl.col("cells").list.get(layout.columns[n], null_on_oob=True)
-            for n in names
-            if n in layout.columns
-        )
+        found = (pl.col(str(layout.columns[name])) for name in names if name in layout.columns)
         return pl.coalesce(*(text.str.strip_chars().replace("", None) for text in found), pl.lit(""))
 
-    wide = frame.filter(pl.col("cells").list.len() > layout.width)
-    for line in wide.filter(pl.col("cells").list.slice(layout.width).list.join("") != "")[LOOKUP_LINE].head(
-        1
-    ):
+    surplus = pl.exclude(LOOKUP_LINE, *map(str, range(layout.width))).is_not_null()
+    for line in frame.filter(pl.any_horizontal(False, surplus))[LOOKUP_LINE].head(1):
         raise too_many_cells(Place(file, line))
     rows = frame.select(
         LOOKUP_LINE,

@@ -161,8 +161,10 @@ def _catalogue_of(workspace: WorkspaceFolder) -> tuple[Engine, Path]:
         workspace, "catalogue", own, workspace.settings_file.place("catalogue")
     )
     embedded = workspace.root / WorkspaceSettings().catalogue
-    key = (embedded, connection.identity, connection.user, connection.password)
-    return _ENGINES.get(key) or _ENGINES.setdefault(key, PostgreSql(connection, embedded)), embedded.parent
+    tables = _folder(workspace, "tables")
+    key = (embedded, tables, connection.identity, connection.user, connection.password)
+    engine = _ENGINES.get(key) or _ENGINES.setdefault(key, PostgreSql(connection, embedded, tables))
+    return engine, embedded.parent
 
 
 def bucket_of(workspace: WorkspaceFolder, collection: str) -> Folder | None:
