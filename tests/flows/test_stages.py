@@ -362,3 +362,15 @@ def test_each_lane_is_counted(site):
 def test_an_expression_that_is_nested_too_deeply_is_a_mistake(site, terms):
     with pytest.raises(headwater.ConfigError, match=r"nested|depth"):
         site.through("n\n1\n", ("validate", {"conditions": ["1" + "+1" * terms]}))
+
+
+@pytest.mark.parametrize("kinds", [1, 3, 500])
+def test_a_formula_of_one_word_gives_each_row_its_own_value_however_few_the_words(site, kinds):
+    words = [*(str(n % kinds) for n in range(600)), "", "x", "0", ""]
+    text = "n,word\n" + "".join(f"{n},{word}\n" for n, word in enumerate(words))
+    rows = site.through(text, ("compute", {"fields": {"next": "coalesce(word::INTEGER + 1, -1)"}}))
+    assert {int(row["n"]): row["next"] for row in rows} == {
+        n: int(word) + 1 if word else -1 for n, word in enumerate(words) if word != "x"
+    }
+    [(line, reason)] = site.rejected()
+    assert (line, "'x'" in reason) == (603, True)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ _ABSENT = re.compile(r'Referenced (?:column|table) "(.+?)" (?:was )?not found')
 _UNSTEADY = re.compile("random|uuid|now|current|today|local|age|transaction", re.IGNORECASE)
 # Each costs a query of its own, so further bad values share a general reason.
 _EXPLAINED = 20
+_FEW, _REMEMBERED_BYTES = 200, 20_000
 _ROW = '"@row"'
 
 
@@ -106,17 +107,16 @@ def _parts(tree: Any) -> Iterator[dict[str, Any]]:
 
 def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) -> Evaluated:
     """Raises duckdb.Error if the expressions do not suit the fields and their types."""
-    if len(rows) > 1 and not _UNSTEADY.search(" ".join(expressions.values())) and _is_one_row(rows):
-        values, failed = _of_one_row(
-            tuple((c.name, c[0], c.dtype) for c in map(rows.frame.get_column, rows.fields)),
-            tuple(rows.types.items()),
-            tuple(expressions.items()),
-            conditions,
-        )
-        repeated = pl.DataFrame([column.new_from_index(0, len(rows)) for column in values.frame])
-        return Evaluated(
-            Rows(repeated, values.types), None if failed is None else failed.new_from_index(0, len(rows))
-        )
+    if len(rows) < 2 or _UNSTEADY.search(" ".join(expressions.values())) or not (few := _few(rows)):
+        return _evaluated(rows, expressions, conditions)
+    distinct, spread = few
+    cells = tuple((c.name, tuple(c), c.dtype) for c in distinct)
+    values, failed = _remembered(cells, tuple(rows.types.items()), tuple(expressions.items()), conditions)
+    frame = pl.DataFrame([spread(column) for column in values.frame])
+    return Evaluated(Rows(frame, values.types), None if failed is None else spread(failed))
+
+
+def _evaluated(rows: Rows, expressions: Mapping[str, str], conditions: bool) -> Evaluated:
     wrapped = [f"CAST(({sql}\n) AS BOOLEAN)" if conditions else f"({sql}\n)" for sql in expressions.values()]
     with closing(_engine().cursor()) as db:
         source = _source(db, rows)
@@ -143,23 +143,36 @@ def evaluate(rows: Rows, expressions: Mapping[str, str], *, conditions: bool) ->
 
 
 @lru_cache(256)
-def _of_one_row(
-    cells: tuple[tuple[str, Any, pl.DataType], ...],
+def _remembered(
+    cells: tuple[tuple[str, tuple[Any, ...], pl.DataType], ...],
     types: tuple[tuple[str, ColumnType], ...],
     expressions: tuple[tuple[str, str], ...],
     conditions: bool,
 ) -> Evaluated:
-    frame = pl.DataFrame([pl.Series(name, [value], dtype) for name, value, dtype in cells] or {LINE: [0]})
-    return evaluate(Rows(frame, dict(types)), dict(expressions), conditions=conditions)
+    frame = pl.DataFrame([pl.Series(name, values, dtype) for name, values, dtype in cells] or {LINE: [0]})
+    return _evaluated(Rows(frame, dict(types)), dict(expressions), conditions)
 
 
-def _is_one_row(rows: Rows) -> bool:
-    """Over and over, as when records are routed by their type."""
-    columns = map(rows.frame.get_column, rows.fields)
-    return all(
-        c.null_count() == len(c) or (c[0] == c[-1] and not c.null_count() and c.min() == c.max())
-        for c in columns
-    )
+def _few(rows: Rows) -> tuple[list[pl.Series], Callable[[pl.Series], pl.Series]] | None:
+    """The different rows, if they are few, and how to spread what is found for those over all of them.
+
+    Rows are mostly routed by one word, such as their type or their city.
+    """
+    columns = [rows.frame.get_column(name) for name in rows.fields]
+    if all(map(_is_constant, columns)):
+        return [column.head(1) for column in columns], lambda found: found.new_from_index(0, len(rows))
+    words = columns[0]
+    if columns[1:] or words.dtype != pl.String or words.head(2 * _FEW).n_unique() > _FEW:
+        return None
+    if len(distinct := words.unique()) > _FEW or distinct.str.len_bytes().sum() > _REMEMBERED_BYTES:
+        return None
+    distinct = distinct.sort(nulls_last=True)
+    places = words.cast(pl.Enum(distinct.drop_nulls())).to_physical().fill_null(len(distinct) - 1)
+    return [distinct], lambda found: found.gather(places)
+
+
+def _is_constant(c: pl.Series) -> bool:
+    return c.null_count() == len(c) or (c[0] == c[-1] and not c.null_count() and c.min() == c.max())
 
 
 def _source(db: duckdb.DuckDBPyConnection, rows: Rows) -> str:
