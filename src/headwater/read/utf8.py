@@ -59,10 +59,7 @@ def _blocks(pieces: Iterator[tuple[bytes, bool]], reading: Reading) -> Iterator[
 
 
 def whole(path: Path, reading: Reading) -> bytes:
-    # ASCII is the same in every encoding but UTF-16.
-    if (data := path.read_bytes()).isascii() and b"\0" not in data[:4]:
-        return data
-    encoding = encoding_for(path, reading)
+    data, encoding = path.read_bytes(), encoding_for(path, reading)
     data = data if _is_utf8(encoding) else data.decode(encoding, "replace").encode()
     return _mended(data.removeprefix(codecs.BOM_UTF8), reading)
 
