@@ -152,3 +152,11 @@ def test_a_small_file_whose_last_line_has_no_end_is_one_batch(tmp_path, encoding
     (path := tmp_path / "a.csv").write_bytes("id,name\n1,Café\n2,Mill".encode(encoding))
     [batch] = delimited.read(path, batching.Reading())
     assert batch.to_list() == [["id", "name"], ["1", "Café"], ["2", "Mill"]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "iso-2022-jp"])
+def test_text_whose_bytes_are_all_below_128_need_not_be_ascii(tmp_path, encoding):
+    rows = [["номер", "название"], *[["1", "дерево у дороги"]] * 9]
+    (path := tmp_path / "a.csv").write_bytes(written(rows).encode(encoding))
+    [batch] = delimited.read(path, batching.Reading(encodings=["utf-8", encoding, "cp1252"]))
+    assert batch.to_list() == rows

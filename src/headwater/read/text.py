@@ -14,6 +14,8 @@ from headwater.model import limits
 SEPARATORS = ",;\t|"
 _SAMPLE_RECORDS = 20
 _ASCII_SAMPLE = 128
+# What looks like ASCII, and has these, may be UTF-16 or ISO 2022.
+_CONTROL = re.compile(rb"[\x00-\x08\x1b]")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*(\r\n|\r|\n)', re.IGNORECASE)
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
@@ -30,7 +32,7 @@ def telling_sample(path: Path) -> bytes:
         while block and block.isascii():
             block = file.read(limits.MIB)
         lines = (block + file.readline(limits.MIB)).splitlines(keepends=True)
-    return b"".join(line for line in lines if not line.isascii()) or start
+    return b"".join(line for line in lines if not line.isascii()) or start * bool(_CONTROL.search(start))
 
 
 def encoding_of(sample: bytes, encodings: Sequence[str]) -> str:
@@ -40,7 +42,7 @@ def encoding_of(sample: bytes, encodings: Sequence[str]) -> str:
         sample,
         include_encodings=encodings,
         no_match_encoding=encodings[-1],
-        empty_input_encoding=encodings[0],
+        empty_input_encoding="utf-8",
         max_bytes=len(sample) + 1,
     )
     return found["encoding"] or encodings[-1]

@@ -269,9 +269,7 @@ class Table:
             layout = Table(draft.parent, draft.name, self.needs).layout()
             assert layout is not None
             try:
-                with draft.open(
-                    "a", encoding="utf-8" if _is_ascii(draft) else layout.encoding, newline=""
-                ) as file:
+                with draft.open("a", encoding=layout.encoding, newline="") as file:
                     file.write("" if _ends_a_line(draft) else layout.newline)
                     yield file, layout
             except UnicodeEncodeError as error:
@@ -282,11 +280,6 @@ class Table:
 def _names(line: str, separator: str) -> list[str]:
     cells = next(csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True), [])
     return [re.sub(r"[\s_]+", "-", cell.strip().lower()) for cell in cells]
-
-
-def _is_ascii(path: Path) -> bool:
-    block = telling_sample(path)
-    return block.isascii() and b"\x00" not in block
 
 
 def _ends_a_line(path: Path) -> bool:
