@@ -136,3 +136,11 @@ def test_a_flow_has_the_same_habits(site):
         (10, 10, True),
         *[(10, None, None)] * 2,
     ]
+
+
+def test_a_date_may_end_with_a_full_stop_or_the_word_for_year(site):
+    cells = ["24.05.2020.", "24.05.2020 r.", "24.05.2020r", "24 May 2020 roku", "24.05.2020 \u0433. 14:30"]
+    cells += ["2020. 05. 24.", "2020. 5. 24. 9:05", "2020. May 24.", "2020-May-24"]
+    assert harmonised(site, "date", cells, BASE) == dict.fromkeys(cells, "2020-05-24")
+    wrong = ["24.05.2020.5", "24.05.2020 rok 3", "2020. 05."]
+    assert harmonised(site, "date", wrong, BASE) == dict.fromkeys(wrong, (None, "invalid date"))

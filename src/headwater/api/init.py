@@ -21,6 +21,7 @@ reference: id            # the field that identifies a row among its publisher's
 # date-order: day-first  # or month-first or year-first, for dates such as 01/02/2024
 # decimal-mark: ","      # for numbers such as 1,234
 # time-zone: Europe/Berlin
+# encoding: cp1250       # for text that is neither Unicode nor Western European
 
 fields:
   # Types: text, integer, decimal, flag, url, date, time, timestamp, point, multipolygon, geometry.

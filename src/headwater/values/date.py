@@ -14,13 +14,16 @@ from headwater.model.profile import Dates, Profile
 from headwater.values import calendars, time, zone
 from headwater.values.column import TEXT, Cells, Cleaned, first_of, judged, narrowed, on_distinct, unaccented
 
-_TIME = r"(?:[t ,:]+(?P<time>[0-9]{1,2}[:h][0-9]{2}.*)|z|[+-][0-9]{2}:[0-9]{2})?$"
+# In much of Europe a date ends with a full stop, or with the word for "year".
+_CLOSE = r"(?:\.| ?[r\u0433\u0440]\.?| roku| \u0433\u043e\u0434\u0430)?"
+_TIME = _CLOSE + r"(?:[t ,:]+(?P<time>[0-9]{1,2}[:h][0-9]{2}.*)|z|[+-][0-9]{2}:[0-9]{2})?$"
 _WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th|er|\.)?"
 _MONTH = r"(?P<name>[^0-9 ,./-]{3,})\.?"
 _YEAR = r"(?P<year>[0-9]{4}|[0-9]{2})"
+_GAP = r"(?:[-/ ]|\. ?)"
 _YEAR_LAST = rf"^(?P<day>[0-9]{{1,2}})(?:[/-]|\. ?)(?P<month>[0-9]{{1,2}})(?:[/-]|\. ?){_YEAR}{_TIME}"
-_YEAR_FIRST = rf"^(?P<year>[0-9]{{4}})[-/. ](?P<month>[0-9]{{1,2}})[-/. ](?P<day>[0-9]{{1,2}}){_TIME}"
+_YEAR_FIRST = rf"^(?P<year>[0-9]{{4}}){_GAP}(?P<month>[0-9]{{1,2}}){_GAP}(?P<day>[0-9]{{1,2}}){_TIME}"
 _SPELLINGS = (
     _YEAR_FIRST,
     _YEAR_LAST,
@@ -30,6 +33,7 @@ _SPELLINGS = (
     rf"{_WEEKDAY}{_MONTH} {_DAY} (?P<time>[0-9:]{{8}}(?: gmt| utc)?) {_YEAR}$",
     rf"{_WEEKDAY}{_MONTH} {_DAY},? {_YEAR}{_TIME}",
     rf"^{_MONTH}[ /-]{_YEAR}$",
+    rf"^(?P<year>[0-9]{{4}}){_GAP}{_MONTH}[ /-]{_DAY}{_TIME}",
 )
 _NUMBER = r"^(?P<days>[0-9]{5}(?:\.[0-9]+)?)$|^(?P<epoch>[+-]?[0-9]{9,13})(?:\.(?P<decimals>[0-9]+))?$"
 _PARTS = ("year", "month", "name", "day", "time")
