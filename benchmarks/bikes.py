@@ -99,7 +99,9 @@ def polled(url: str, dlt: str | None, polls: int) -> None:
 
 
 def query_seconds(folder: str) -> float:
-    return command("-C", folder, "query", "select avg(available_bikes) from bikes where id = 7").processor
+    """The median of three, since the first may have to load the libraries from the disk again."""
+    sql = "select avg(available_bikes) from bikes where id = 7"
+    return median([command("-C", folder, "query", sql) for _ in range(3)]).processor
 
 
 if __name__ == "__main__":
