@@ -107,6 +107,7 @@ def test_files_are_appended_to(site, ending):
 def test_many_commits_leave_few_files_and_a_short_log_that_delta_reads(site, web, monkeypatch):
     monkeypatch.setattr("headwater.store.table._VERSIONS_KEPT", 20)
     monkeypatch.setattr("headwater.store.table.GRACE_SECONDS", 0)
+    monkeypatch.setattr("headwater.store.table._SWEEP_SECONDS", 0)
     polls = iter(range(10**6))
     url = web.at("/", lambda _: json.dumps([{"n": next(polls)}]).encode())
     with site.running(Flow("test").add("o", "http", url=url, every=0).add("taken", "table")) as reports:

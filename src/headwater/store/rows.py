@@ -172,11 +172,9 @@ class RowTable:
         return Publication(self.name, "table", "", now, msgspec.json.encode(stored).decode(), versions)
 
     def tidy(self, *, seldom: bool = False) -> None:
-        """Once published. A table that is written every few seconds needs it `seldom`."""
-        from headwater.store.table import CHECKPOINT_EVERY
-
-        if self._version and not (seldom and self._version % CHECKPOINT_EVERY):
-            self._store.table(self.name, _ROWS).vacuum(self._version)
+        """Once published."""
+        if self._version:
+            self._store.table(self.name, _ROWS).vacuum(self._version, seldom=seldom)
 
     def _new_name(self, like: str) -> str:
         number = next(self._numbers)

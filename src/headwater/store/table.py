@@ -23,7 +23,8 @@ Columns = Mapping[str, str]
 
 # How long a reader may go on with a version after another has been published.
 GRACE_SECONDS = 3600
-CHECKPOINT_EVERY = 20
+_SWEEP_SECONDS = 60
+_CHECKPOINT_EVERY = 20
 _VERSIONS_KEPT = 200
 _LOG = "_delta_log"
 # Left to itself, Delta would clear the log of a version that the catalogue may still name.
@@ -44,6 +45,7 @@ class _Known(NamedTuple):
 
 _KNOWN: dict[str, _Known] = {}
 _MOST_KNOWN = 500
+_NEXT_SWEEP: dict[str, float] = {}
 
 
 def _remember(url: str, known: _Known) -> None:
@@ -126,7 +128,10 @@ class Table(NamedTuple):
         _remember(
             self.folder.url,
             _Known(
-                version, self._stamp(version), frozenset(names), table if version % CHECKPOINT_EVERY else None
+                version,
+                self._stamp(version),
+                frozenset(names),
+                table if version % _CHECKPOINT_EVERY else None,
             ),
         )
         return version
@@ -149,13 +154,22 @@ class Table(NamedTuple):
         """Tells a version from its namesake in a table that has been deleted and made again."""
         return (self.folder / _LOG).stamp(_commit_file(version))
 
-    def vacuum(self, recorded: int) -> None:
-        """Deletes the files, and the old part of the log, that no reader can still want."""
+    def vacuum(self, recorded: int, *, seldom: bool = False) -> None:
+        """Deletes the files, and the old part of the log, that no reader can still want.
+
+        Each costs a listing, so a table that is written every few seconds asks for them `seldom`.
+        """
+        if not seldom or time.monotonic() >= _NEXT_SWEEP.get(self.folder.url, 0):
+            _NEXT_SWEEP[self.folder.url] = time.monotonic() + _SWEEP_SECONDS
+            self.folder.delete(self.folder.older_than(GRACE_SECONDS) - {*self.files(recorded), _LOG})
+        if not (seldom and recorded % _CHECKPOINT_EVERY):
+            self._shorten_log(recorded)
+
+    def _shorten_log(self, recorded: int) -> None:
         log = self.folder / _LOG
-        self.folder.delete(self.folder.older_than(GRACE_SECONDS) - {*self.files(recorded), _LOG})
         versions = {name: int(name[:20]) for name in log.names() if name[:20].isdecimal()}
         checkpoints = [version for name, version in versions.items() if ".checkpoint." in name]
-        if recorded - max(checkpoints, default=0) >= CHECKPOINT_EVERY:
+        if recorded - max(checkpoints, default=0) >= _CHECKPOINT_EVERY:
             self._opened(recorded).create_checkpoint()
         oldest = max((version for version in checkpoints if version <= recorded - _VERSIONS_KEPT), default=0)
         log.delete(name for name, version in versions.items() if version < oldest)
