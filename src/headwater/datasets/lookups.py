@@ -65,7 +65,7 @@ def _read(table: Table, prefix: str, profile: Profile) -> Iterator[pl.DataFrame]
     first = 1
     try:
         for groups in delimited.records(table.path, reading):
-            frame = _in_order(groups, layout.width)
+            frame = _widened(delimited.in_order(groups), layout.width)
             # A cell may span lines, and the line to show is the one that an editor would.
             breaks = pl.col(pl.String).str.count_matches("\n", literal=True).cast(pl.Int64)
             spans = frame.select(pl.sum_horizontal(breaks) + 1).to_series()
@@ -80,12 +80,9 @@ def _read(table: Table, prefix: str, profile: Profile) -> Iterator[pl.DataFrame]
         raise ConfigError(Place(table.name, note.line), "a quotation mark is never closed", "Close it.")
 
 
-def _in_order(groups: Sequence[delimited.Records], width: int) -> pl.DataFrame:
-    """With at least `width` columns, each named by its position."""
-    frames = [pl.DataFrame(cells).with_columns(number=numbers) for numbers, cells in groups]
-    frame = pl.concat(frames, how="diagonal").sort("number") if frames[1:] else frames[0]
-    absent = (str(at) for at in range(width) if str(at) not in frame)
-    return frame.drop("number").with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+def _widened(frame: pl.DataFrame, width: int) -> pl.DataFrame:
+    """Every line of a block may be shorter than the header."""
+    return frame.with_columns(pl.lit(None, pl.String).alias(str(at)) for at in range(frame.width, width))
 
 
 def _rows(frame: pl.DataFrame, file: str, layout: Layout, prefix: str, profile: Profile) -> pl.DataFrame:

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from headwater.model.columns import LINE
 from headwater.model.dataset import Field
 from headwater.model.limits import MIB
 from headwater.model.profile import Profile
@@ -126,7 +125,7 @@ def _frames(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
     """The lines that are not blank, in columns that are named by their places."""
     with unpacked(path, reading) as (form, plain):
         if form == "csv":
-            frames = map(_in_order, delimited.records(plain, reading, _BLOCK_BYTES))
+            frames = map(delimited.in_order, delimited.records(plain, reading, _BLOCK_BYTES))
         else:
             frames = map(_spread, filter(len, reader_of(form)(plain, reading)))
         for frame in frames:
@@ -134,13 +133,6 @@ def _frames(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
             if frame.width and (frame.to_series().fill_null("") == "").any():
                 frame = frame.filter(pl.any_horizontal(pl.all() != ""))
             yield frame
-
-
-def _in_order(groups: list[delimited.Records]) -> pl.DataFrame:
-    if len(groups) == 1:
-        return pl.DataFrame(groups[0].cells)
-    numbered = [pl.DataFrame(group.cells).with_columns(pl.Series(LINE, group.numbers)) for group in groups]
-    return pl.concat(numbered, how="diagonal").sort(LINE).drop(LINE)
 
 
 def _spread(lines: pl.Series) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +55,14 @@ def records(path: Path, reading: Reading, size: int | None = None) -> Iterator[l
             reading.notes.append(Note("unclosed quote", "", count))
         yield [Records(numbers + first, cells) for numbers, cells in groups]
         data = next(source, b"")
+
+
+def in_order(groups: Sequence[Records]) -> pl.DataFrame:
+    """One block's records as they came, in columns that are named by their positions."""
+    if len(groups) == 1:
+        return pl.DataFrame(groups[0].cells)
+    numbered = [pl.DataFrame(cells).with_columns(number=numbers) for numbers, cells in groups]
+    return pl.concat(numbered, how="diagonal").sort("number").drop("number")
 
 
 def dialect_at(start: bytes, reading: Reading) -> Dialect:
