@@ -98,6 +98,8 @@ class Busy:
         files = sorted((file.id, file.outcome) for file in self.site.api.uploads())
         assert files == [(reply["id"], "processed") for reply in self.uploaded]
         assert self.site.rows("select count(*) from places") == [(len(files),)]
+        # The stop may have come between a reply being kept and its commit, which the next run makes.
+        self.site.api.run("test", once=True)
         polled = "(select count(*) from headwater.arrival where owner = 'test')"
         [(rows, different, arrived)] = self.site.rows(
             f"select count(*), count(distinct n), {polled} from taken"

@@ -2,6 +2,7 @@ import itertools
 import json
 import random
 import signal
+import threading
 import time
 
 import pytest
@@ -71,6 +72,17 @@ def test_a_run_that_dies_after_the_database_has_committed_is_finished_by_the_nex
     site.api.run("test", parameters, once=True)
     assert_every_poll_is_there_once(site, sql)
     assert site.rows("select count(*) from copy") == [(9,)]
+
+
+def test_a_reply_that_comes_with_a_stop_is_committed_by_the_next_run(site, web):
+    stop, polls = threading.Event(), itertools.count()
+    url = web.at("/", lambda _: stop.set() or json.dumps([{"poll": next(polls)}]).encode())
+    flow = Flow("test").add("o", "http", url=url, every=0).add("taken", "table")
+    stopped = site.api.run(flow, stop=stop)
+    assert (stopped.status, stopped.commits) == ("stopped", 0)
+    assert site.rows("select count(*) from headwater.arrival") == [(1,)]
+    site.api.run(flow, once=True)
+    assert site.rows("from taken order by poll") == [(0,), (1,)]
 
 
 def test_a_database_that_goes_away_is_waited_for(site, web, server, monkeypatch):
