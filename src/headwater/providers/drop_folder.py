@@ -103,8 +103,8 @@ class DropFolder:
         _reason_of(old).unlink(missing_ok=True)
         _write(_reason_of(kept), b"A later file of this name has taken its place.\n")
 
-    def write_receipts(self, lines: Iterable[Line]) -> None:
-        """One in each folder, about the files of that folder."""
+    def write_receipts(self, lines: Iterable[Line], as_of: float) -> None:
+        """One in each folder, about the files of that folder. Each is dated `as_of`."""
         by_folder: dict[Path, list[Line]] = {path.parent: [] for path in self.root.rglob(RECEIPT)}
         for line in sorted(lines, key=lambda line: line.file):
             name = PurePosixPath(line.file)
@@ -115,7 +115,7 @@ class DropFolder:
                 by_folder.setdefault(self.root, []).append(line)
         for folder, own in by_folder.items():
             if own:
-                _write(folder / RECEIPT, as_csv([Line._fields, *own]))
+                _write(folder / RECEIPT, as_csv([Line._fields, *own]), (as_of, as_of))
             elif not folder.is_relative_to(self.root / ASIDE):
                 (folder / RECEIPT).unlink(missing_ok=True)
 
@@ -146,7 +146,10 @@ def _reason_of(path: Path) -> Path:
     return path.with_name(path.name + REASON)
 
 
-def _write(path: Path, data: bytes) -> None:
+def _write(path: Path, data: bytes, times: tuple[float, float] | None = None) -> None:
     if not path.is_file() or path.read_bytes() != data:
         with replacing(path) as draft:
             draft.write_bytes(data)
+            os.utime(draft, times)
+    elif times:
+        os.utime(path, times)

@@ -51,7 +51,7 @@ class Listing(NamedTuple):
 class Sweep:
     def __init__(self, desk: Desk, provider: str) -> None:
         self._desk, self._provider = desk, provider
-        self._folder = DropFolder(desk.drop(provider))
+        self._folder, self._begun_at = DropFolder(desk.drop(provider)), time.time()
         # Why each file that is still here was not taken, by its name.
         self._lines: dict[str, Line] = {}
         self._listings: dict[str, Listing] = {}
@@ -90,7 +90,7 @@ class Sweep:
         """After `take`, and again whenever the files' outcomes have changed."""
         with self._desk.store.catalogue.reading():
             lines = {line.file: line for line in (*self._listed(), *self._unfinished())} | self._lines
-        self._folder.write_receipts(lines.values())
+        self._folder.write_receipts(lines.values(), self._begun_at)
 
     def _read_manifests(self, entries: dict[str, Entry], young: set[str]) -> None:
         """Takes them out of `entries`."""

@@ -7,7 +7,7 @@ import socket
 import ssl
 import struct
 import subprocess
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
@@ -61,6 +61,28 @@ def test_files_and_manifest_become_rows_and_a_receipt(site, supplier, served, co
     assert sorted(ftp.nlst()) == ["manifest.csv", "receipt.csv"]
     ftp.retrlines("RETR receipt.csv", lines.append)
     assert lines[1].startswith("a.csv,processed,")
+
+
+def test_a_receipt_is_never_from_before_the_last_file(site, supplier, served, connect):
+    ftp, key = connect(served), supplier.add_series("Spare", format="csv")
+
+    def first_receipt():
+        lines = []
+
+        def fetched():
+            with suppress(ftplib.error_perm):
+                ftp.retrlines("RETR receipt.csv", lines.append)
+            return bool(lines)
+
+        eventually(fetched, True)
+        return [line.split(",")[:2] for line in lines[1:]]
+
+    put(ftp, "manifest.csv", f"file,series\na.csv,{key}\n")
+    assert first_receipt() == [["a.csv", "not received"]]
+    put(ftp, "a.csv", GOOD)
+    # As a sweep does that a web upload has set off meanwhile.
+    site.api.process_uploads()
+    assert first_receipt() in ([["a.csv", "checking"]], [["a.csv", "kept"]])
 
 
 @pytest.mark.parametrize("tls", [False, True])

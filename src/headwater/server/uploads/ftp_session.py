@@ -40,6 +40,8 @@ class Folder(AbstractedFS):  # type: ignore[misc]
 
     def open(self, filename: str, mode: str) -> BinaryIO:
         if mode == "rb":
+            if self._is_withheld(Path(filename)):
+                raise FilesystemError("The receipt is being brought up to date. Ask again in a few seconds")
             return Path(filename).open("rb")
         path = self._writable(filename)
         if path.is_dir():
@@ -66,7 +68,8 @@ class Folder(AbstractedFS):  # type: ignore[misc]
         return os.path.isfile(_resumable(Path(path)))  # noqa: PTH113 - never raises
 
     def listdir(self, path: str) -> list[str]:
-        return [name for name in super().listdir(path) if not name.startswith((SENDING, ".draft-"))]
+        names = (name for name in super().listdir(path) if not name.startswith((SENDING, ".draft-")))
+        return [name for name in names if not self._is_withheld(Path(path, name))]
 
     def mkdir(self, path: str) -> None:
         self._writable(path).mkdir()
@@ -76,6 +79,13 @@ class Folder(AbstractedFS):  # type: ignore[misc]
             raise FilesystemError("Only files can be renamed")
         Path(src).rename(self._writable(dst))
         os.utime(dst)
+
+    def _is_withheld(self, path: Path) -> bool:
+        """A sender would take an earlier receipt for the answer to what it has just sent."""
+        try:
+            return path.name == RECEIPT and self.cmd_channel.drop.worker.is_outdated(self.root, path)
+        except FileNotFoundError:
+            return True
 
     def _writable(self, name: str) -> Path:
         parts = (path := Path(name)).relative_to(self.root).parts
@@ -148,7 +158,7 @@ class Session(TLS_FTPHandler):  # type: ignore[misc]
         if is_whole:
             _half_of(path).unlink(missing_ok=True)
             self._unconfirmed = path
-        self.drop.worker.stir()
+        self._stir()
 
     def process_command(self, cmd: str, *args: Any, **kwargs: Any) -> None:
         if cmd == "ABOR":
@@ -156,7 +166,7 @@ class Session(TLS_FTPHandler):  # type: ignore[misc]
         self._unconfirmed = None
         super().process_command(cmd, *args, **kwargs)
         if cmd in ("RNTO", "DELE"):
-            self.drop.worker.stir()
+            self._stir()
 
     def close(self) -> None:
         # A socket that is closed with our reply unread answers with a reset.
@@ -176,12 +186,15 @@ class Session(TLS_FTPHandler):  # type: ignore[misc]
                     sending
                 ).unlink()
 
+    def _stir(self) -> None:
+        self.drop.worker.stir(self.authorizer.get_home_dir(self.username))
+
     def _take_back(self) -> None:
         if path := self._unconfirmed:
             with suppress(OSError):
                 path.replace(_half_of(path))
             self._unconfirmed = None
-            self.drop.worker.stir()
+            self._stir()
 
 
 class _Authorizer:

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from threading import Event, Thread
 
 from headwater.collect.process import tied
@@ -31,15 +32,21 @@ class Worker:
     def __init__(self, server: Server) -> None:
         self._server, self._wanted, self.stopping = server, Event(), Event()
         self._started_at = self._look_at = time.monotonic()
-        drop = desk_of(server).drop()
+        # When each FTP folder last changed. An earlier server may have left any of them unswept.
+        self._changed_at: dict[str, float] = {}
+        self._begun_at, drop = time.time(), desk_of(server).drop()
         self._stirred_at = self._started_at if any(drop.glob("*/*")) else None
 
     def wake(self) -> None:
         self._wanted.set()
 
-    def stir(self) -> None:
-        """Something has changed in an FTP folder."""
-        self._stirred_at = time.monotonic()
+    def stir(self, home: str) -> None:
+        """Something has changed in this provider's FTP folder."""
+        self._changed_at[home], self._stirred_at = time.time(), time.monotonic()
+
+    def is_outdated(self, home: str, receipt: Path) -> bool:
+        """Whether it is from before the folder last came to rest. If so, another sweep is due."""
+        return receipt.stat().st_mtime < self._changed_at.get(home, self._begun_at) + SETTLING_SECONDS
 
     def run(self) -> None:
         rest = 1
