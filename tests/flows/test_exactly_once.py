@@ -9,6 +9,7 @@ import pytest
 
 import headwater
 from headwater import Flow
+from headwater.flows.intake import Intake
 from headwater.publish.target import UnavailableError
 from tests.flows.conftest import eventually
 
@@ -74,9 +75,10 @@ def test_a_run_that_dies_after_the_database_has_committed_is_finished_by_the_nex
     assert site.rows("select count(*) from copy") == [(9,)]
 
 
-def test_a_reply_that_comes_with_a_stop_is_committed_by_the_next_run(site, web):
-    stop, polls = threading.Event(), itertools.count()
-    url = web.at("/", lambda _: stop.set() or json.dumps([{"poll": next(polls)}]).encode())
+def test_a_reply_that_is_kept_as_a_stop_comes_is_committed_by_the_next_run(site, web, monkeypatch):
+    stop, record = threading.Event(), Intake.record
+    monkeypatch.setattr(Intake, "record", lambda *given, **more: stop.set() or record(*given, **more))
+    url = web.at("/", b'[{"poll": 0}]', b'[{"poll": 1}]')
     flow = Flow("test").add("o", "http", url=url, every=0).add("taken", "table")
     stopped = site.api.run(flow, stop=stop)
     assert (stopped.status, stopped.commits) == ("stopped", 0)
