@@ -144,3 +144,31 @@ def test_a_date_may_end_with_a_full_stop_or_the_word_for_year(site):
     assert harmonised(site, "date", cells, BASE) == dict.fromkeys(cells, "2020-05-24")
     wrong = ["24.05.2020.5", "24.05.2020 rok 3", "2020. 05."]
     assert harmonised(site, "date", wrong, BASE) == dict.fromkeys(wrong, (None, "invalid date"))
+
+
+def test_a_month_may_be_a_roman_numeral(site):
+    days = {
+        "4.V.2020": "05",
+        "4. XII. 2020": "12",
+        "4 viii 2020 r.": "08",
+        "4-IX-20": "09",
+        "2020. II. 4.": "02",
+    }
+    assert harmonised(site, "date", list(days), BASE) == {cell: f"2020-{n}-04" for cell, n in days.items()}
+    wrong = ["4.XIII.2020", "4 IIII 2020", "31.IV.2020", "V 2020"]
+    assert harmonised(site, "date", wrong, BASE) == dict.fromkeys(wrong, (None, "invalid date"))
+
+
+def test_a_time_may_have_full_stops_only_after_a_date(site):
+    cells = {
+        "24.5.2020 14.30": "14:30:00",
+        "2020-05-24 9.05.07": "09:05:07",
+        "24 May 2020 2.30 pm": "14:30:00",
+    }
+    cells["2020-05-24 14.30.15.250000"] = "14:30:15.25"
+    assert harmonised(site, "timestamp", list(cells), BASE) == {
+        c: f"2020-05-24T{t}" for c, t in cells.items()
+    }
+    wrong = ["24.5.2020 14.75", "24.5.2020 14.305", "20.05.20 21.05.20", "20.5.2020 21.05.2020"]
+    assert harmonised(site, "timestamp", wrong, BASE) == dict.fromkeys(wrong, (None, "invalid timestamp"))
+    assert harmonised(site, "time", ["14.30"], BASE) == {"14.30": (None, "invalid time")}

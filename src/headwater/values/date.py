@@ -16,12 +16,14 @@ from headwater.values.column import TEXT, Cells, Cleaned, first_of, judged, narr
 
 # In much of Europe a date ends with a full stop, or with the word for "year".
 _CLOSE = r"(?:\.| ?[r\u0433\u0440]\.?| roku| \u0433\u043e\u0434\u0430)?"
-_TIME = _CLOSE + r"(?:[t ,:]+(?P<time>[0-9]{1,2}[:h][0-9]{2}.*)|z|[+-][0-9]{2}:[0-9]{2})?$"
+_TIME = _CLOSE + r"(?:[t ,:]+(?P<time>[0-9]{1,2}[:h.][0-9]{2}.*)|z|[+-][0-9]{2}:[0-9]{2})?$"
 _WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th|er|\.)?"
 _MONTH = r"(?P<name>[^0-9 ,./-]{3,})\.?"
-_YEAR = r"(?P<year>[0-9]{4}|[0-9]{2})"
 _GAP = r"(?:[-/ ]|\. ?)"
+_ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii")
+_NUMERAL = rf"{_GAP}(?P<name>{'|'.join(_ROMAN)}){_GAP}"
+_YEAR = r"(?P<year>[0-9]{4}|[0-9]{2})"
 _YEAR_LAST = rf"^(?P<day>[0-9]{{1,2}})(?:[/-]|\. ?)(?P<month>[0-9]{{1,2}})(?:[/-]|\. ?){_YEAR}{_TIME}"
 _YEAR_FIRST = rf"^(?P<year>[0-9]{{4}}){_GAP}(?P<month>[0-9]{{1,2}}){_GAP}(?P<day>[0-9]{{1,2}}){_TIME}"
 _SPELLINGS = (
@@ -34,6 +36,8 @@ _SPELLINGS = (
     rf"{_WEEKDAY}{_MONTH} {_DAY},? {_YEAR}{_TIME}",
     rf"^{_MONTH}[ /-]{_YEAR}$",
     rf"^(?P<year>[0-9]{{4}}){_GAP}{_MONTH}[ /-]{_DAY}{_TIME}",
+    rf"^(?P<day>[0-9]{{1,2}}){_NUMERAL}{_YEAR}{_TIME}",
+    rf"^(?P<year>[0-9]{{4}}){_NUMERAL}(?P<day>[0-9]{{1,2}}){_TIME}",
 )
 _NUMBER = r"^(?P<days>[0-9]{5}(?:\.[0-9]+)?)$|^(?P<epoch>[+-]?[0-9]{9,13})(?:\.(?P<decimals>[0-9]+))?$"
 _PARTS = ("year", "month", "name", "day", "time")
@@ -190,10 +194,17 @@ def _parts(text: pl.Series, profile: Profile) -> pl.DataFrame:
     parts = parts.with_columns(
         month=pl.when(pl.col("name").is_null()).then(pl.col("month").fill_null("1")).otherwise(named),
         day=pl.col("day").fill_null("1"),
-        time=pl.col("time").fill_null("0:00").str.replace(r"^([0-9]{2})([0-9]{2})([0-9]{2})", "$1:$2:$3"),
+        time=_with_colons(pl.col("time").fill_null("0:00")),
     )
     parts = _numbered(parts).hstack(time.parse(parts["time"]))
     return _with_counted(parts)
+
+
+def _with_colons(clock: pl.Expr) -> pl.Expr:
+    """After a year of two digits, 21.05.20 is as likely to be another date as a time."""
+    undotted = clock.str.replace(r"^([0-9]+)\.([0-9]{2})\.", "$1:$2:").str.replace(r"^([0-9]+)\.", "$1:")
+    clock = pl.when(pl.col("year").str.len_bytes() == 4).then(undotted).otherwise(clock)
+    return clock.str.replace(r"^([0-9]{2})([0-9]{2})([0-9]{2})", "$1:$2:$3")
 
 
 def _with_counted(parts: pl.DataFrame) -> pl.DataFrame:
@@ -215,8 +226,8 @@ def _with_counted(parts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _month_numbers(profile: Profile) -> dict[str, str]:
-    """Each month's name, and every shortening of it to three letters or more that is not shared."""
-    numbers: dict[str, set[str]] = {}
+    """Each month's numeral and name, and every shortening to three letters or more that is not shared."""
+    numbers = {numeral: {str(number)} for number, numeral in enumerate(_ROMAN, 1)}
     for names in (_ENGLISH, profile.dates.months, map(unaccented, profile.dates.months)):
         for number, name in enumerate(names, 1):
             for length in range(3, len(name) + 1):
