@@ -72,3 +72,13 @@ def test_the_command_previews_and_then_merges(site):
     assert site.run("merge", "places", 104).returncode == 2
     assert site.run("merge", "places", 104, 103, "--yes").returncode == 0
     assert built(site, ENTITIES) == [(100,), (101,), (102,), (103,)]
+
+
+def test_the_command_keeps_a_pair_apart_once(site):
+    assert (103, 104) in site.api.duplicates("places").select("entity", "other").rows()
+    assert "stay apart" in site.run("distinct", "places", 104, 103, "--note", "a mill, in a park").stderr
+    assert "already" in site.run("distinct", "places", 103, 104).stderr
+    assert site.run("distinct", "places", 103, 199).returncode == 2
+    [_, row] = (site.root / "pipeline/places/distinct.csv").read_text().splitlines()
+    assert row.startswith('103,104,"a mill, in a park",')
+    assert (103, 104) not in site.api.duplicates("places").select("entity", "other").rows()

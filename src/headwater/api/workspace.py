@@ -191,6 +191,13 @@ class Workspace(
         with self._context() as context:
             return merge(context, dataset, pairs, confirm)
 
+    def distinct(self, dataset: str, pairs: Sequence[tuple[int, int]], *, note: str = "") -> int:
+        """Records that the entities of each pair are not duplicates. Returns how many pairs were new."""
+        from headwater.api.merge import keep_apart
+
+        with self._context() as context:
+            return keep_apart(context, dataset, pairs, note)
+
     def retire(
         self,
         kind: Literal["endpoint", "source", "resource", "entity"],

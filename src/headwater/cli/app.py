@@ -13,7 +13,7 @@ _SECTIONS = {
     "Start": "demo init serve",
     "Datasets": "add collect assign diff build",
     "Look": "query export why read check",
-    "Review": "status lint expect duplicates merge retire",
+    "Review": "status lint expect duplicates merge distinct retire",
     "Flows": "run preview flows replay drop import",
     "Linked data": "validate harvest sparql graph bulk",
     "Upkeep": "verify backup restore gc",

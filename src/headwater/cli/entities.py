@@ -1,4 +1,4 @@
-"""The commands that decide what is one thing: `assign`, `duplicates` and `merge`; and `diff`."""
+"""The commands that decide what is one thing: `assign`, `duplicates`, `merge` and `distinct`; and `diff`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -103,6 +103,20 @@ def merge(root: Path, dataset: str, old: int | None, kept: int | None, yes: bool
     if merged.written:
         rows = counted(merged.pairs.height, "row")
         say(f"Added {rows} to old-entity.csv. Next: headwater build {dataset}", "green")
+
+
+@app.command()
+@argument("dataset")
+@argument("entity", type=int)
+@argument("other", type=int)
+@option("--note", default="", help="Why they are two things.")
+@pass_obj
+def distinct(root: Path, dataset: str, entity: int, other: int, note: str) -> None:
+    """Record that two entities in one place are not duplicates."""
+    if headwater.Workspace(root).distinct(dataset, [(entity, other)], note=note):
+        say(f"Entities {entity} and {other} stay apart. Added a row to distinct.csv.", "green")
+    else:
+        say("distinct.csv says so already.")
 
 
 def _report_merging(merging: "Merging") -> None:
