@@ -142,10 +142,11 @@ def served(serve):
 @pytest.fixture(scope="module")
 def chromium():
     """For one module at a time, since Playwright keeps an event loop running on this thread."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
     if not (program := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         # With no graphics card, only the map need go through the imitation of one.
         flags = ["--enable-unsafe-swiftshader", "--disable-gpu-compositing"]

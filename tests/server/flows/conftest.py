@@ -74,7 +74,6 @@ def open_editor(browse):
 
     def opened(served, path, role="analyst", **options):
         page = browse(served, role, **options)
-        page.set_default_timeout(30_000)
         page.goto(path)
         return Editor(page)
 

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.server.managing.conftest import tables
@@ -14,11 +13,6 @@ SECOND = (
     "N1,Market lime,14,2001-11-20,-1.52,52.40\n"
     "N2,Church yew,9.5,last spring,-1.53,52.42\n"
 )
-
-
-@pytest.fixture(autouse=True)
-def _patient():
-    expect.set_options(timeout=60_000)
 
 
 def press(page, name):
