@@ -164,8 +164,8 @@ def test_a_time_may_have_full_stops_only_after_a_date(site):
         "24.5.2020 14.30": "14:30:00",
         "2020-05-24 9.05.07": "09:05:07",
         "24 May 2020 2.30 pm": "14:30:00",
+        "2020-05-24 14.30.15.250000": "14:30:15.25",
     }
-    cells["2020-05-24 14.30.15.250000"] = "14:30:15.25"
     assert harmonised(site, "timestamp", list(cells), BASE) == {
         c: f"2020-05-24T{t}" for c, t in cells.items()
     }

@@ -194,16 +194,18 @@ def _parts(text: pl.Series, profile: Profile) -> pl.DataFrame:
     parts = parts.with_columns(
         month=pl.when(pl.col("name").is_null()).then(pl.col("month").fill_null("1")).otherwise(named),
         day=pl.col("day").fill_null("1"),
-        time=_with_colons(pl.col("time").fill_null("0:00")),
+        time=_with_colons(parts).fill_null("0:00"),
     )
     parts = _numbered(parts).hstack(time.parse(parts["time"]))
     return _with_counted(parts)
 
 
-def _with_colons(clock: pl.Expr) -> pl.Expr:
-    """After a year of two digits, 21.05.20 is as likely to be another date as a time."""
-    undotted = clock.str.replace(r"^([0-9]+)\.([0-9]{2})\.", "$1:$2:").str.replace(r"^([0-9]+)\.", "$1:")
-    clock = pl.when(pl.col("year").str.len_bytes() == 4).then(undotted).otherwise(clock)
+def _with_colons(parts: pl.DataFrame) -> pl.Expr:
+    clock = pl.col("time")
+    if parts["time"].str.contains(r"^[0-9]+\.").any():
+        # After a year of two digits, 21.05.20 is as likely to be another date as a time.
+        undotted = clock.str.replace(r"^([0-9]+)\.([0-9]{2})\.", "$1:$2:").str.replace(r"^([0-9]+)\.", "$1:")
+        clock = pl.when(pl.col("year").str.len_bytes() == 4).then(undotted).otherwise(clock)
     return clock.str.replace(r"^([0-9]{2})([0-9]{2})([0-9]{2})", "$1:$2:$3")
 
 
