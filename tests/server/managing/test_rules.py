@@ -110,7 +110,7 @@ def test_only_rule_tables_can_be_named(places, served):
 
 
 def test_a_pattern_that_never_ends_leaves_the_server_free_and_can_be_stopped(places, served):
-    places.rules("patch", {"field": "name", "pattern": r"(?=(a+)+$)", "value": "x"})
+    places.rules("patch", {"field": "name", "pattern": r"(?=(a|aa)+$)", "value": "x"})
     places.resource(f"id,name\n1,{'a' * 60}!\n")
     client = served.client("analyst")
     task = f"/api/tasks/{client.post('/api/review/places/entities').json()['task']}"
